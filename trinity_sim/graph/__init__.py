@@ -8,7 +8,7 @@ from trinity_sim.graph.builder import GraphBuilder, build_at_sizes
 from trinity_sim.graph.evaluation import can_evaluate, evaluate, numpy_dtype
 from trinity_sim.graph.families import Family, Opcode
 from trinity_sim.graph.inference import infer_shapes
-from trinity_sim.graph.model import Graph, Metadata, Op, Port, Shape, Tensor, Tile
+from trinity_sim.graph.model import Graph, Loop, Metadata, Op, Port, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS, Operator
 from trinity_sim.graph.order import running_order
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, show_shape
@@ -21,6 +21,7 @@ __all__ = [
     "OPERATORS",
     "Family",
     "Graph",
+    "Loop",
     "GraphBuilder",
     "InputShapes",
     "Metadata",

@@ -49,6 +49,14 @@ class Tile:
 
 
 @dataclass(frozen=True, slots=True)
+class Loop:
+    """A loop of the model. Its body stands in the graph once, with the shapes of one trip."""
+
+    name: str
+    trips: int  # Times those of the loops around it.
+
+
+@dataclass(frozen=True, slots=True)
 class Op:
     name: str
     kind: str  # A key of OPERATORS.
@@ -58,8 +66,13 @@ class Op:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     window: Window | None = None
     activation: str | None = None  # An element-wise kind, applied to the result.
-    macs: int = 0
+    macs: int = 0  # Of one trip.
     tile: Tile | None = None
+    loop: Loop | None = None  # The innermost that it lies in.
+
+    @property
+    def trips(self) -> int:
+        return self.loop.trips if self.loop else 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -13,11 +13,14 @@ DeclaredShape = Sequence[int | str | None]
 
 @dataclass(frozen=True, slots=True)
 class Sizes:
-    """What --shape, --dim and --batch ask for."""
+    """What the user says about a model's sizes, on top of its file."""
 
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dims: Mapping[str, int] = field(default_factory=dict)
     batch: int | None = None
+    signature: str | None = None
+    trips: int | None = None  # Of the loops whose count depends on the data.
+    depth_axes: Mapping[str, int] = field(default_factory=dict)  # By input or output.
 
     def __bool__(self) -> bool:
         return bool(self.shapes or self.dims) or self.batch is not None
