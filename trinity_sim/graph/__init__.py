@@ -11,6 +11,7 @@ from trinity_sim.graph.inference import infer_shapes
 from trinity_sim.graph.model import Graph, Loop, Metadata, Op, Port, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS, Operator
 from trinity_sim.graph.order import running_order
+from trinity_sim.graph.ports import InnerShapesUnknown
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, show_shape
 from trinity_sim.graph.rules.movement import slice_attrs
 from trinity_sim.graph.sizes import InputShapes, Sizes, resolve_inputs
@@ -21,9 +22,10 @@ __all__ = [
     "OPERATORS",
     "Family",
     "Graph",
-    "Loop",
     "GraphBuilder",
+    "InnerShapesUnknown",
     "InputShapes",
+    "Loop",
     "Metadata",
     "Op",
     "Opcode",
