@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Model, Options
 from trinity_sim.analysis.runs import run_model
-from trinity_sim.compiler.verifier import plan_faults
+from trinity_sim.compiler.verify import plan_faults
 from trinity_sim.graph import Sizes
 from trinity_sim.hardware import load_hardware
 from trinity_sim.passes import optimize

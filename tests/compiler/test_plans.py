@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tests.networks import conv, network, random_networks, random_overrides, traffic, verified_run
 from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Options
-from trinity_sim.compiler.allocation import Request, fit, pack
-from trinity_sim.compiler.kernels import Axis
-from trinity_sim.compiler.verifier import plan_faults
+from trinity_sim.compiler.kernels.axis import WindowAxis
+from trinity_sim.compiler.memory.allocation import Lifetime, fit, pack
+from trinity_sim.compiler.verify import plan_faults
 from trinity_sim.hardware import load_hardware
 from trinity_sim.program import Compute, Program, Transfer
 
@@ -36,7 +36,7 @@ def test_the_shortcut_matches_the_exact_run(model, buffer):
 @given(*[st.integers(1, high) for high in (60, 4, 7, 12)], st.integers(0, 8), st.integers(0, 8))
 def test_tiles_cover_an_axis_once_and_fetch_their_halos(size, stride, span, tile, before, after):
     outputs = max(1, (size + before + after - span) // stride + 1)
-    axis = Axis(outputs, size, outputs, stride, span, before)
+    axis = WindowAxis(outputs, size, outputs, stride, span, before)
     tiles = [cut for cut in axis.cut(tile) for _ in range(cut.times)]
     assert [cut.size for cut in tiles] == [
         len(range(outputs)[i : i + tile]) for i in range(0, outputs, tile)
@@ -55,7 +55,7 @@ def test_tiles_cover_an_axis_once_and_fetch_their_halos(size, stride, span, tile
     )
 )
 def test_live_buffers_never_share_a_byte_and_their_sum_is_enough(triples):
-    requests = [Request(size, first, first + more) for size, first, more in triples]
+    requests = [Lifetime(size, first, first + more) for size, first, more in triples]
     live = [
         [i for i, r in enumerate(requests) if r.first_group <= t <= r.last_group] for t in range(11)
     ]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from trinity_sim.compiler import Compilation
-from trinity_sim.compiler.storage import DEVICE_DTYPES
+from trinity_sim.compiler.layout import DEVICE_DTYPES
 from trinity_sim.hardware import Hardware
 from trinity_sim.results.footprint import TensorFootprint
 from trinity_sim.units import format_quantity

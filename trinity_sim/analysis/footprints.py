@@ -86,7 +86,7 @@ def _buffers(compilation: Compilation, weight_bytes: int) -> Iterator[BufferFoot
         name, role, size = buffer.name, buffer.role, buffer.size_bytes
         lifetime = buffer.first_group, buffer.last_group
         if role in ("input", "output", "intermediate"):
-            sizes = _dense_bytes(compilation, name), workload.planes[name].size_bytes
+            sizes = _dense_bytes(compilation, name), workload.device_tensors[name].size_bytes
         else:
             sizes = weight_bytes if role == "weights" else size, size
         offset = buffer.extents[0][0]

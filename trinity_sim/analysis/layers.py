@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from trinity_sim.analysis.execution import Execution
-from trinity_sim.compiler.tasks import Layer
+from trinity_sim.compiler.lower.workload import PlacedOp
 from trinity_sim.graph import Graph, Op, Tile
 from trinity_sim.program import Group, GroupTiming, LayerCounters
 from trinity_sim.results.run import Activity, GroupSpan, LayerTiming
@@ -34,7 +34,7 @@ def layer_timings(execution: Execution, spans: Sequence[GroupSpan]) -> tuple[Lay
             ran[layer] = index, counters, tile
 
     rows, now = [], 0
-    removed = [Layer(op, None) for op in graph.removed]
+    removed = [PlacedOp(op, None) for op in graph.removed]
     for index, entry in enumerate((*compilation.workload.layers, *removed)):
         if index not in ran:
             rows.append(
@@ -56,7 +56,7 @@ def layer_timings(execution: Execution, spans: Sequence[GroupSpan]) -> tuple[Lay
 
 
 def layer_timing(
-    layer: Layer,
+    layer: PlacedOp,
     graph: Graph | None,
     counters: LayerCounters,
     span: GroupSpan,

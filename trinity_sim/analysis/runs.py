@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from trinity_sim.analysis.area import area_breakdown_mm2, area_mm2
 from trinity_sim.analysis.energy import energy_breakdown_j
-from trinity_sim.analysis.execution import cycles_by_bound, execute, main_bound
+from trinity_sim.analysis.execution import compile_for, cycles_by_bound, execute, main_bound
 from trinity_sim.analysis.footprints import graph_footprint
 from trinity_sim.analysis.layers import activities, group_spans, layer_timing, layer_timings
 from trinity_sim.analysis.metadata import metadata_footprint, unavoidable_work
 from trinity_sim.analysis.options import Model, Options
-from trinity_sim.compiler.tasks import Layer
+from trinity_sim.compiler.lower.workload import PlacedOp
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.graph import Metadata, Op
 from trinity_sim.hardware import Hardware
@@ -39,9 +39,7 @@ def footprint_of(model: Model, hardware: Hardware, options: Options) -> Footprin
         footprint = metadata_footprint(model, model.content, hardware)
         ignored = (_PRECISION_IGNORED,) if options.precision else ()
         return replace(footprint, warnings=(*ignored, *footprint.warnings))
-    return graph_footprint(
-        model, execute(model.content, hardware, replace(options, exact=False)).compilation
-    )
+    return graph_footprint(model, compile_for(model.content, hardware, options))
 
 
 def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
@@ -50,7 +48,9 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
         footprint = replace(footprint, warnings=(_LOWER_BOUND, *footprint.warnings))
         groups: Sequence[Group] = [unavoidable_work(footprint, hardware)]
         timings: Sequence[GroupTiming] = [run_alone(groups[0], hardware)]
-        whole = Layer(Op(model.content.name, "metadata", (), (), macs=model.content.macs), Unit.DLA)
+        whole = PlacedOp(
+            Op(model.content.name, "metadata", (), (), macs=model.content.macs), Unit.DLA
+        )
         spans, peak = group_spans(groups, timings), hardware.peak_macs_per_cycle
         layers: Sequence[LayerTiming] = [
             layer_timing(whole, None, timings[0].layers[0], spans[0], 0, None, peak)

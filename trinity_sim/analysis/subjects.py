@@ -1,7 +1,9 @@
 """Describes the model and the hardware for a result."""
 
+from functools import lru_cache
+
 from trinity_sim.analysis.options import Model
-from trinity_sim.hardware import FIGURES, Hardware
+from trinity_sim.hardware import FIGURES, Hardware, Provenance, Stage, Value
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo, Parameter
 
 
@@ -11,13 +13,24 @@ def model_info(model: Model) -> ModelInfo:
 
 
 def hardware_info(hardware: Hardware) -> HardwareInfo:
-    parameters = {}
-    for key, spec in FIGURES.items():
-        value, known = hardware.value(key), hardware.provenance(key)
-        range_text = (" to " if spec.is_numeric else " or ").join(map(spec.text, known.plausible))
-        parameters[key] = Parameter(
-            value, spec.text(value), known.origin, known.source, known.plausible, range_text
-        )
+    parameters = {
+        key: _parameter(key, hardware.value(key), hardware.provenance(key)) for key in FIGURES
+    }
     return HardwareInfo(
         hardware.name, hardware.description, hardware.peak_macs_per_cycle, parameters
+    )
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _parameter(key: str, value: Value, known: Provenance) -> Parameter:
+    spec = FIGURES[key]
+    range_text = (" to " if spec.is_numeric else " or ").join(map(spec.text, known.plausible))
+    return Parameter(
+        value,
+        spec.text(value),
+        known.origin,
+        known.source,
+        known.plausible,
+        range_text,
+        spec.stage < Stage.PHYSICAL,
     )

@@ -1,5 +1,5 @@
-"""Placement, grouping, tiling, allocation and emission: from a graph to a Program."""
+"""From a graph to a Program. docs/walkthrough.md follows one layer through it."""
 
-from trinity_sim.compiler.compilation import Compilation, compile_graph
+from trinity_sim.compiler.compile import Compilation, compile_graph
 
 __all__ = ["Compilation", "compile_graph"]

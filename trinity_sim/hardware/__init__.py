@@ -1,7 +1,7 @@
 """Hardware as data: figures with their origins, the padding rule and the cost formulas."""
 
 from trinity_sim.hardware.description import FIGURES, Hardware, figure_key, parse_figure
-from trinity_sim.hardware.figure import Provenance, Value
+from trinity_sim.hardware.figure import Provenance, Stage, Value
 from trinity_sim.hardware.loading import (
     DEFAULT_HARDWARE,
     HardwareSource,
@@ -9,6 +9,7 @@ from trinity_sim.hardware.loading import (
     preset_names,
     to_toml,
 )
+from trinity_sim.hardware.target import Target, figures_up_to, target_of
 
 __all__ = [
     "DEFAULT_HARDWARE",
@@ -16,10 +17,14 @@ __all__ = [
     "Hardware",
     "HardwareSource",
     "Provenance",
+    "Stage",
+    "Target",
     "Value",
     "figure_key",
+    "figures_up_to",
     "load_hardware",
     "parse_figure",
     "preset_names",
+    "target_of",
     "to_toml",
 ]

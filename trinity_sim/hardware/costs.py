@@ -48,6 +48,11 @@ class Link(NamedTuple):
             hardware.cache.bandwidth / hardware.clock,
         )
 
+    @property
+    def bytes_per_cycle(self) -> float:
+        """Of one long transfer that has the port to itself."""
+        return min(self.port_bytes_per_cycle, self.engine_bytes_per_cycle)
+
     def is_cached(self, reuse_bytes: Count) -> Count:
         """Whether a re-read finds its data, with this much read since the time before."""
         return (reuse_bytes > 0) & (reuse_bytes <= self.cache_bytes)

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
 from trinity_sim.errors import HardwareError, TrinitySimError, suggest
 from trinity_sim.hardware import physical, sections
-from trinity_sim.hardware.figure import Figure, Provenance, Value, figure
+from trinity_sim.hardware.figure import Figure, Provenance, Stage, Value, figure
 from trinity_sim.work import Unit
 
 
@@ -21,8 +21,12 @@ class Hardware:
     description: str = field(default="", compare=False)
     sources: Mapping[str, Provenance] = field(default_factory=dict, compare=False, repr=False)
 
-    clock: float = figure("1 GHz", "frequency", "NPU clock", "600 MHz", "1.2 GHz", minimum=1e3)
-    devices: int = figure(1, "count", "NPUs that share the DRAM", 1, 2, minimum=1, maximum=16)
+    clock: float = figure(
+        Stage.TIMING, "1 GHz", "frequency", "NPU clock", "600 MHz", "1.2 GHz", minimum=1e3
+    )
+    devices: int = figure(
+        Stage.SYSTEM, 1, "count", "NPUs that share the DRAM", 1, 2, minimum=1, maximum=16
+    )
     layout: sections.Layout = field(default_factory=sections.Layout)
     cp: sections.ControlProcessor = field(default_factory=sections.ControlProcessor)
     dla: sections.Dla = field(default_factory=sections.Dla)
@@ -60,36 +64,36 @@ class Hardware:
         return value
 
     def provenance(self, key: str) -> Provenance:
-        if key in self.sources:
-            return self.sources[key]
-        spec = FIGURES[key]
-        plausible = tuple(map(spec.parse, spec.plausible))
-        return Provenance("assumed", physical.SOURCES.get(key, "the default"), plausible)
+        return self.sources.get(key) or _default_provenance(key)
 
     def with_figures(
         self, written: Mapping[str, object], sources: Mapping[str, Provenance] | None = None
     ) -> "Hardware":
         """A copy with other figures, which are the user's unless `sources` says otherwise."""
-        changes: dict[str, Any] = {}
-        origins = dict(self.sources)
+        values, origins = {}, dict(self.sources)
         for spelling, text in written.items():
             key = figure_key(spelling)
-            value = parse_figure(key, text)
-            section, _, name = key.rpartition(".")
-            if section:
-                before = changes.get(section, getattr(self, section))
-                changes[section] = dataclasses.replace(before, **{name: value})
-            else:
-                changes[name] = value
+            values[key] = parse_figure(key, text)
             by_user = Provenance("user", "set by the user", self.provenance(key).plausible)
             origins[key] = (sources or {}).get(key, by_user)
-        changed = dataclasses.replace(self, sources=origins, **changes)
+        changed = dataclasses.replace(self.with_values(values), sources=origins)
         if changed.dram.background_bandwidth >= changed.dram.bandwidth:
             raise HardwareError(
                 "dram.background_bandwidth leaves nothing for the NPU. "
                 "Keep it below dram.bandwidth."
             )
         return changed
+
+    def with_values(self, values: Mapping[str, Value]) -> "Hardware":
+        """A copy with values that are already checked, and with the same origins."""
+        by_section: dict[str, dict[str, Any]] = {"": {}}
+        for key, value in values.items():
+            section, _, name = key.rpartition(".")
+            by_section.setdefault(section, {})[name] = value
+        changes = by_section.pop("")
+        for section, figures in by_section.items():
+            changes[section] = dataclasses.replace(getattr(self, section), **figures)
+        return dataclasses.replace(self, **changes)
 
 
 def _figures_of(owner: Any, prefix: str = "") -> dict[str, Figure]:
@@ -103,6 +107,13 @@ def _figures_of(owner: Any, prefix: str = "") -> dict[str, Figure]:
 
 
 FIGURES: Mapping[str, Figure] = _figures_of(Hardware)
+
+
+@cache
+def _default_provenance(key: str) -> Provenance:
+    spec = FIGURES[key]
+    plausible = tuple(map(spec.parse, spec.plausible))
+    return Provenance("assumed", physical.SOURCES.get(key, "the default"), plausible)
 
 
 def figure_key(spelling: str) -> str:

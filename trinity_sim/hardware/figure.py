@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from typing import Any, Literal, TypeAlias, cast, get_args
 
 from trinity_sim.errors import HardwareError, suggest
@@ -15,6 +16,18 @@ Kind = Dimension | Literal["count", "number", "switch", "choice", "counts", "cho
 # Far beyond any chip, and small enough that the formulas cannot overflow.
 _CEILINGS: dict[Kind, float] = {"count": 2**20, "number": 1e9, "time": 60, "frequency": 1e12}
 _CEILING = 2.0**50
+
+
+class Stage(IntEnum):
+    """The first step of a run that reads a figure. What earlier steps made holds if it changes."""
+
+    LOWERING = auto()  # Which unit runs what, on which padded tensors.
+    TILING = auto()  # Which tiles there are to choose from.
+    COMPUTE = auto()  # The cycles of a tile's work.
+    TIMING = auto()  # The time of a group, transfers and commands included.
+    SCHEDULING = auto()  # Which candidates fit on chip.
+    SYSTEM = auto()  # The footprint in DRAM, and several requests at once.
+    PHYSICAL = auto()  # Energy and area.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +45,7 @@ class Figure:
     minimum: float = 0
     maximum: float | None = None
     choices: tuple[str, ...] = ()
+    stage: Stage = Stage.LOWERING
 
     @property
     def is_numeric(self) -> bool:
@@ -89,9 +103,11 @@ class Figure:
         return math.floor(number) if kind in ("count", "size") else number
 
 
-def figure(default: object, kind: Kind, meaning: str, *plausible: object, **limits: Any) -> Any:
+def figure(
+    stage: Stage, default: object, kind: Kind, meaning: str, *plausible: object, **limits: Any
+) -> Any:
     """A dataclass field for a figure. Its default counts as assumed, within `plausible`."""
-    spec = Figure(kind, meaning, plausible, **limits)
+    spec = Figure(kind, meaning, plausible, stage=stage, **limits)
     return dataclasses.field(default=spec.parse(default), metadata={"figure": spec})
 
 

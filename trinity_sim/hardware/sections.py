@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from trinity_sim.hardware.figure import figure
+from trinity_sim.hardware.figure import Stage, figure
 from trinity_sim.work import round_up
 
 _DLA_OPCODES = ("conv", "pool", "mean", "add", "multiply", "relu", "rescale")
@@ -13,12 +13,22 @@ OPCODES = _DLA_OPCODES + _DSP_OPCODES
 @dataclass(frozen=True, slots=True)
 class Layout:
     granularity: int = figure(
-        64, "count", "A tensor's depth is rounded up to a multiple of this", 16, 64, minimum=1
+        Stage.LOWERING,
+        64,
+        "count",
+        "A tensor's depth is rounded up to a multiple of this",
+        16,
+        64,
+        minimum=1,
     )
     image_depths: tuple[int, ...] = figure(
-        (1, 3), "counts", "Model inputs of these depths are images, which stay unpadded"
+        Stage.LOWERING,
+        (1, 3),
+        "counts",
+        "Model inputs of these depths are images, which stay unpadded",
     )
     order: str = figure(
+        Stage.LOWERING,
         "grouped",
         "choice",
         "Order in memory: grouped is [group][H][W][granularity], nhwc keeps a pixel together",
@@ -26,10 +36,21 @@ class Layout:
         choices=("grouped", "nhwc"),
     )
     pad_weights: bool = figure(
-        False, "switch", "Whether weights are stored with their channels padded", False, True
+        Stage.LOWERING,
+        False,
+        "switch",
+        "Whether weights are stored with their channels padded",
+        False,
+        True,
     )
     page: int = figure(
-        "4 KiB", "size", "Program and weights are rounded up to this", "1 B", "4 KiB", minimum=1
+        Stage.SYSTEM,
+        "4 KiB",
+        "size",
+        "Program and weights are rounded up to this",
+        "1 B",
+        "4 KiB",
+        minimum=1,
     )
 
     def padded_depth(self, depth: int, *, is_input: bool = False) -> int:
@@ -41,41 +62,78 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class ControlProcessor:
-    issue_cycles: int = figure(16, "count", "Cycles to decode and issue one command", 4, 64)
+    issue_cycles: int = figure(
+        Stage.TIMING, 16, "count", "Cycles to decode and issue one command", 4, 64
+    )
     queue_depth: int = figure(
-        8, "count", "Commands that an engine holds at once", 2, 16, minimum=1, maximum=256
+        Stage.TIMING,
+        8,
+        "count",
+        "Commands that an engine holds at once",
+        2,
+        16,
+        minimum=1,
+        maximum=256,
     )
     command_size: int = figure(
-        "32 B", "size", "Size of one command in the program", "16 B", "128 B"
+        Stage.SYSTEM, "32 B", "size", "Size of one command in the program", "16 B", "128 B"
     )
-    layer_overhead: float = figure("0 s", "time", "Fixed cost of each layer", "0 s", "2 us")
+    layer_overhead: float = figure(
+        Stage.TIMING, "0 s", "time", "Fixed cost of each layer", "0 s", "2 us"
+    )
     inference_overhead: float = figure(
-        "0 s", "time", "Fixed cost of each inference", "0 s", "50 us"
+        Stage.TIMING, "0 s", "time", "Fixed cost of each inference", "0 s", "50 us"
     )
     request_slots: int = figure(
-        8, "count", "Requests that a device's driver holds at once", 4, 16, minimum=1
+        Stage.SYSTEM, 8, "count", "Requests that a device's driver holds at once", 4, 16, minimum=1
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Dla:
-    rows: int = figure(64, "count", "MAC array rows, which take input channels", 32, 128, minimum=1)
+    rows: int = figure(
+        Stage.TILING, 64, "count", "MAC array rows, which take input channels", 32, 128, minimum=1
+    )
     columns: int = figure(
-        64, "count", "MAC array columns, which take output channels", 32, 128, minimum=1
+        Stage.TILING,
+        64,
+        "count",
+        "MAC array columns, which take output channels",
+        32,
+        128,
+        minimum=1,
     )
     buffer: int = figure(
-        "512 KiB", "size", "On-chip buffer of the DLA", "256 KiB", "1 MiB", minimum=1
+        Stage.SCHEDULING,
+        "512 KiB",
+        "size",
+        "On-chip buffer of the DLA",
+        "256 KiB",
+        "1 MiB",
+        minimum=1,
     )
     accumulator: int = figure(
-        "0 B", "size", "A separate memory for sums; at 0 they share the buffer", "0 B", "256 KiB"
+        Stage.TILING,
+        "0 B",
+        "size",
+        "A separate memory for sums; at 0 they share the buffer",
+        "0 B",
+        "256 KiB",
     )
     buffer_ports: float = figure(
-        4, "number", "Vectors as wide as the array that the buffer moves a cycle", 2, 8, minimum=0.1
+        Stage.COMPUTE,
+        4,
+        "number",
+        "Vectors as wide as the array that the buffer moves a cycle",
+        2,
+        8,
+        minimum=0.1,
     )
     single_port: bool = figure(
-        False, "switch", "Whether loads and the array take turns at the buffer", False
+        Stage.TIMING, False, "switch", "Whether loads and the array take turns at the buffer", False
     )
     keeps: str = figure(
+        Stage.LOWERING,
         "results",
         "choice",
         "What can stay in the buffer: results between layers, only operands between a "
@@ -84,6 +142,7 @@ class Dla:
         choices=("results", "operands", "nothing"),
     )
     dataflow: str = figure(
+        Stage.COMPUTE,
         "dot-product",
         "choice",
         "A dot-product array, or a systolic one that keeps weights, outputs or inputs still",
@@ -91,15 +150,26 @@ class Dla:
         choices=("dot-product", "ws", "os", "is"),
     )
     fold_overlap: bool = figure(
-        True, "switch", "Whether a systolic fold starts while the last one drains", True, False
+        Stage.COMPUTE,
+        True,
+        "switch",
+        "Whether a systolic fold starts while the last one drains",
+        True,
+        False,
     )
     pack_taps: bool = figure(
-        False, "switch", "Whether a narrow layer's kernel taps fill idle rows", False, True
+        Stage.COMPUTE,
+        False,
+        "switch",
+        "Whether a narrow layer's kernel taps fill idle rows",
+        False,
+        True,
     )
     rows_per_tap: int = figure(
-        1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1
+        Stage.COMPUTE, 1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1
     )
     depthwise: str = figure(
+        Stage.COMPUTE,
         "columns",
         "choice",
         "Depthwise layers use one MAC in each column, a column's rows for the taps, "
@@ -108,68 +178,147 @@ class Dla:
         choices=("columns", "taps", "serial"),
     )
     int16_passes: float = figure(
-        2, "number", "Slowdown for each 16-bit operand", 1.4, 2, minimum=1, maximum=16
+        Stage.COMPUTE,
+        2,
+        "number",
+        "Slowdown for each 16-bit operand",
+        1.4,
+        2,
+        minimum=1,
+        maximum=16,
     )
-    startup_cycles: int = figure(32, "count", "Cycles to start one tile on the DLA or DSP", 0, 128)
+    startup_cycles: int = figure(
+        Stage.TIMING, 32, "count", "Cycles to start one tile on the DLA or DSP", 0, 128
+    )
     table_rate: float = figure(
-        8, "number", "Look-ups a cycle, if the DLA has the table opcode", 1, 64, minimum=0.001
+        Stage.COMPUTE,
+        8,
+        "number",
+        "Look-ups a cycle, if the DLA has the table opcode",
+        1,
+        64,
+        minimum=0.001,
     )
-    opcodes: tuple[str, ...] = figure(_DLA_OPCODES, "choices", "What the DLA runs", choices=OPCODES)
+    opcodes: tuple[str, ...] = figure(
+        Stage.LOWERING, _DLA_OPCODES, "choices", "What the DLA runs", choices=OPCODES
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class Dsp:
-    lanes: int = figure(64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128)
-    scratchpad: int = figure(
-        "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
+    lanes: int = figure(
+        Stage.LOWERING, 64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128
     )
-    opcodes: tuple[str, ...] = figure(_DSP_OPCODES, "choices", "What the DSP runs", choices=OPCODES)
+    scratchpad: int = figure(
+        Stage.SCHEDULING,
+        "256 KiB",
+        "size",
+        "On-chip memory of the DSP",
+        "128 KiB",
+        "512 KiB",
+        minimum=1,
+    )
+    opcodes: tuple[str, ...] = figure(
+        Stage.LOWERING, _DSP_OPCODES, "choices", "What the DSP runs", choices=OPCODES
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class Dma:
     bytes_per_cycle: float = figure(
-        64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
+        Stage.TIMING, 64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
     )
-    run_cycles: float = figure(2, "number", "Least cycles for each contiguous run", 0, 8)
+    run_cycles: float = figure(
+        Stage.TIMING, 2, "number", "Least cycles for each contiguous run", 0, 8
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class Dram:
     bandwidth: float = figure(
-        "12.8 GB/s", "bandwidth", "Peak DRAM bandwidth", "6.4 GB/s", "25.6 GB/s", minimum=1e3
+        Stage.TIMING,
+        "12.8 GB/s",
+        "bandwidth",
+        "Peak DRAM bandwidth",
+        "6.4 GB/s",
+        "25.6 GB/s",
+        minimum=1e3,
     )
     background_bandwidth: float = figure(
-        "0 B/s", "bandwidth", "What the display and the decoder take", "0 B/s", "2 GB/s"
+        Stage.TIMING,
+        "0 B/s",
+        "bandwidth",
+        "What the display and the decoder take",
+        "0 B/s",
+        "2 GB/s",
     )
     efficiency: float = figure(
-        0.8, "number", "Share of the peak that long bursts get", 0.6, 0.95, minimum=0.01, maximum=1
+        Stage.TIMING,
+        0.8,
+        "number",
+        "Share of the peak that long bursts get",
+        0.6,
+        0.95,
+        minimum=0.01,
+        maximum=1,
     )
-    latency: float = figure("150 ns", "time", "Wait before each transfer", "80 ns", "400 ns")
+    latency: float = figure(
+        Stage.TIMING, "150 ns", "time", "Wait before each transfer", "80 ns", "400 ns"
+    )
     burst: int = figure(
-        "64 B", "size", "A contiguous run is rounded up to this", "32 B", "128 B", minimum=1
+        Stage.TIMING,
+        "64 B",
+        "size",
+        "A contiguous run is rounded up to this",
+        "32 B",
+        "128 B",
+        minimum=1,
     )
     pool: int = figure(
-        "256 MiB", "size", "DRAM set aside for the NPU", "64 MiB", "512 MiB", minimum=1
+        Stage.SYSTEM,
+        "256 MiB",
+        "size",
+        "DRAM set aside for the NPU",
+        "64 MiB",
+        "512 MiB",
+        minimum=1,
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Cache:
     size: int = figure(
-        "0 B", "size", "A cache before DRAM, which serves a layer's re-reads", "0 B", "1 MiB"
+        Stage.TIMING,
+        "0 B",
+        "size",
+        "A cache before DRAM, which serves a layer's re-reads",
+        "0 B",
+        "1 MiB",
     )
     bandwidth: float = figure(
-        "32 GB/s", "bandwidth", "Bandwidth of that cache", "16 GB/s", "64 GB/s", minimum=1e3
+        Stage.TIMING,
+        "32 GB/s",
+        "bandwidth",
+        "Bandwidth of that cache",
+        "16 GB/s",
+        "64 GB/s",
+        minimum=1e3,
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    clock: float = figure("1.5 GHz", "frequency", "Host CPU clock", "1 GHz", "2.2 GHz", minimum=1e3)
+    clock: float = figure(
+        Stage.TIMING, "1.5 GHz", "frequency", "Host CPU clock", "1 GHz", "2.2 GHz", minimum=1e3
+    )
     lanes: float = figure(
-        4, "number", "Element steps or MACs in one host cycle", 1, 16, minimum=0.001
+        Stage.TIMING, 4, "number", "Element steps or MACs in one host cycle", 1, 16, minimum=0.001
     )
     handoff: float = figure(
-        "50 us", "time", "Interrupt and wake-up for each operator on the host", "10 us", "300 us"
+        Stage.TIMING,
+        "50 us",
+        "time",
+        "Interrupt and wake-up for each operator on the host",
+        "10 us",
+        "300 us",
     )

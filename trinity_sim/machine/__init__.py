@@ -1,15 +1,17 @@
 """The SimPy model: control processor, DMA, compute units, host and a shared DRAM."""
 
-from trinity_sim.machine.device import (
+from trinity_sim.machine.alone import (
     DeadlockError,
-    Device,
     StripeTiming,
     run_alone,
     run_contended,
+    time_group,
+    time_program,
     time_stripes,
 )
-from trinity_sim.machine.dram import Dram
+from trinity_sim.machine.control import Device
 from trinity_sim.machine.engine import Process
+from trinity_sim.machine.memory import Dram
 
 __all__ = [
     "DeadlockError",
@@ -19,5 +21,7 @@ __all__ = [
     "StripeTiming",
     "run_alone",
     "run_contended",
+    "time_group",
+    "time_program",
     "time_stripes",
 ]

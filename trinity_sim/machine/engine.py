@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import simpy
 
-from trinity_sim.machine.dram import Dram, Flow
+from trinity_sim.machine.memory import Dram, Flow
 from trinity_sim.machine.steps import INPUT_STALL, ISSUE_STALL, OUTPUT_STALL, Step
 
 Process: TypeAlias = Generator[simpy.Event, Any, None]

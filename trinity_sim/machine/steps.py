@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import Link, compute_cycles
-from trinity_sim.machine.dram import whole_cycles
+from trinity_sim.machine.memory import whole_cycles
 from trinity_sim.program import Body, Command, Compute, Fence, Repeat, Slots, Stripe, Transfer
 from trinity_sim.work import Unit
 

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from trinity_sim.analysis.execution import time_group
-from trinity_sim.compiler.options import target_of
 from trinity_sim.errors import CompileError, HardwareError
-from trinity_sim.hardware import FIGURES, Hardware
+from trinity_sim.hardware import FIGURES, Hardware, Stage
+from trinity_sim.machine import time_program
 from trinity_sim.planning.comparison import execute_case
 from trinity_sim.planning.measurements import Case
 from trinity_sim.program import Program
@@ -22,9 +21,7 @@ from trinity_sim.program import Program
 Vector: TypeAlias = NDArray[np.float64]
 Residuals: TypeAlias = Callable[[Vector], Vector]
 
-# These decide which Programs are valid, so a Program cannot be kept while they move.
-_STRUCTURAL = {"layout.granularity", "dla.rows", "dla.columns", "dla.buffer", "dla.accumulator"}
-_STRUCTURAL |= {"dsp.lanes", "dsp.scratchpad"}
+_PRICES = (Stage.COMPUTE, Stage.TIMING)  # A Program stays valid while their figures move.
 _STEP = 0.04  # In the logarithm. Latency is a staircase, which finer steps would trip on.
 _OUTLIER = 0.1  # Beyond this error a case pulls no harder, as in a mean absolute error.
 _SCAN = np.linspace(0, 1, 5)
@@ -78,7 +75,7 @@ class Fitter:
     def __init__(self, cases: Sequence[Case], hardware: Hardware, scales: Sequence[Scale]) -> None:
         self.rows, self.scales = range(len(cases)), scales
         self._cases, self._hardware = cases, hardware
-        self._is_structural = any(scale.key in _STRUCTURAL for scale in scales)
+        self._is_structural = any(FIGURES[scale.key].stage not in _PRICES for scale in scales)
         self._program = lru_cache(maxsize=8 * len(cases))(_program)
         self._log_ratio = cache(self._simulate)
 
@@ -124,12 +121,12 @@ class Fitter:
         )
 
     def _simulate(self, row: int, design: Hardware, compiled_for: Hardware) -> float:
-        case, target = self._cases[row], target_of(design)
+        case = self._cases[row]
         try:
-            groups = self._program(case, compiled_for).groups
+            program = self._program(case, compiled_for)
         except CompileError:
             return _CANNOT_RUN
-        cycles = sum(time_group(group, target).cycles for group in groups)
+        cycles = sum(timing.cycles for timing in time_program(program, design))
         return math.log(cycles / case.measured_cycles(design.clock))
 
     def _descend(self, residuals: Residuals, start: Vector) -> Vector:

@@ -7,9 +7,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from trinity_sim.errors import CompileError, HardwareError
-from trinity_sim.hardware import FIGURES, Hardware, Value, figure_key
+from trinity_sim.hardware import FIGURES, Hardware, Stage, Value, figure_key
 
-_UNTIMED_SECTIONS = ("energy.", "area.")
 _OUTCOME = attrgetter("outcome")
 
 Settings = Mapping[str, Value]
@@ -38,7 +37,7 @@ class Ranges:
 
 
 def affects_timing(key: str) -> bool:
-    return not key.startswith(_UNTIMED_SECTIONS)
+    return FIGURES[key].stage < Stage.PHYSICAL
 
 
 def figure_keys(written: str | Iterable[str]) -> list[str]:

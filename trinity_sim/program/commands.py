@@ -43,7 +43,7 @@ class Fence:
 
 @dataclass(frozen=True, slots=True)
 class Stripe:
-    """A stripe of a cascade starts here, so another request may take the device."""
+    """A stripe of a chain starts here, so another request may take the device."""
 
 
 class Repeat(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trinity_sim.results.record import Record
+from trinity_sim.results.record import Record, not_in_json
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Parameter(Record):
     source: str
     range: tuple[object, ...]  # Low and high for a number, else the alternatives.
     range_text: str
+    affects_timing: bool = not_in_json()
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,7 @@ class HardwareInfo(Record):
     @property
     def assumption(self) -> str:
         """The one line that every timed result carries."""
-        origins = [
-            parameter.origin
-            for key, parameter in self.parameters.items()
-            if not key.startswith(("energy.", "area."))
-        ]
+        origins = [each.origin for each in self.parameters.values() if each.affects_timing]
         fitted = f" and {origins.count('fitted')} fitted" if "fitted" in origins else ""
         return (
             f"Timing rests on {origins.count('assumed')} assumed{fitted} hardware figures: "

@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Generator, Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from trinity_sim.errors import TrinitySimError
+from trinity_sim.hardware import Stage, figures_up_to
 from trinity_sim.planning.sweep.designs import Setup
 from trinity_sim.planning.sweep.extremes import End, extreme
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
@@ -45,14 +45,13 @@ def subject_of(chunk: Chunk) -> int:
 def chunks_of(jobs: Sequence[Job], workers: int) -> list[Chunk]:
     """A chunk's jobs differ only in capacities, and neighbouring chunks mostly in rates.
 
-    The compiler remembers tile tables by array, and options and timings by rates.
+    The compiler remembers compute times by array, and candidates and timings by rates.
     """
     families: dict[Hashable, dict[Hashable, list[tuple[int, Job]]]] = {}
     for place, job in enumerate(jobs):
         hardware, options, batch = job.setup
-        dla, dsp = replace(hardware.dla, buffer=0), replace(hardware.dsp, scratchpad=0)
-        array = job.subject, options, batch, hardware.layout, dla
-        rates = replace(hardware, dla=dla, dsp=dsp, dram=replace(hardware.dram, pool=0))
+        array = job.subject, options, batch, figures_up_to(hardware, Stage.COMPUTE)
+        rates = figures_up_to(hardware, Stage.TIMING)
         families.setdefault(array, {}).setdefault(rates, []).append((place, job))
     size = max(1, min(_MAX_CHUNK_JOBS, len(jobs) // workers))
     return [

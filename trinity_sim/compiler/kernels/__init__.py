@@ -1,0 +1,1 @@
+"""The few forms that every operator is lowered to. `base.Kernel` says what each must offer."""

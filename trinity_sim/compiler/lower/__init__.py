@@ -1,0 +1,1 @@
+"""From a graph to tasks in running order, each with its kernel."""

@@ -1,0 +1,144 @@
+"""A graph as tasks in running order. None of this depends on a capacity or a rate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from trinity_sim.compiler.kernels.base import ChainStage, Kernel
+from trinity_sim.compiler.layout import DeviceTensor, device_dtypes
+from trinity_sim.compiler.lower.lowering import Lowering
+from trinity_sim.compiler.lower.ordering import low_peak_order
+from trinity_sim.compiler.lower.placement import legalize, place
+from trinity_sim.compiler.lower.views import Region, Views
+from trinity_sim.dtypes import DType
+from trinity_sim.graph import OPERATORS, Family, Graph, Op
+from trinity_sim.hardware import Hardware, Stage, Target, target_of
+from trinity_sim.work import Unit
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedOp:
+    op: Op
+    unit: Unit | None  # None for a view.
+    host_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A layer that does work."""
+
+    layer: int
+    kernel: Kernel
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    stage: ChainStage | None
+    is_elementwise: bool
+
+
+@dataclass(slots=True)
+class Usage:
+    """Who uses one buffer of activations. Tasks are given by their place in the order."""
+
+    size_bytes: int
+    is_input: bool
+    is_output: bool
+    writers: list[int] = field(default_factory=list)
+    readers: list[int] = field(default_factory=list)
+    writing_units: set[Unit | None] = field(default_factory=set)
+    last_reader_on: dict[Unit, int] = field(default_factory=dict)
+
+    @property
+    def is_shared(self) -> bool:
+        """Several units write parts of it, so they meet in DRAM."""
+        return len(self.writing_units) > 1
+
+    def last_use_on(self, unit: Unit) -> int:
+        return max([self.last_reader_on[unit], *self.writers[-1:]])
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    graph: Graph
+    fused: bool
+    layers: tuple[PlacedOp, ...]
+    tasks: tuple[Task, ...]
+    dtypes: Mapping[str, DType]
+    device_tensors: Mapping[str, DeviceTensor]
+    regions: Mapping[str, Region]  # Of every tensor that is not a constant.
+    usage: Mapping[str, Usage]  # By buffer.
+    constant_bytes: Mapping[str, int]  # As packed in DRAM.
+
+
+def workload_of(graph: Graph, hardware: Hardware, precision: DType | None, fused: bool) -> Workload:
+    return _workload(graph, target_of(hardware, Stage.LOWERING), precision, fused)
+
+
+@lru_cache(maxsize=16)
+def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool) -> Workload:
+    hardware = target.hardware
+    graph = legalize(graph, hardware)
+    tensors, dtypes = graph.tensors, device_dtypes(graph, precision)
+    inputs, outputs = set(graph.inputs), set(graph.outputs)
+    device_tensors = {
+        name: DeviceTensor.of(tensor, dtypes[name], hardware.layout, is_input=name in inputs)
+        for name, tensor in tensors.items()
+    }
+    sizes = {
+        name: device_tensors[name].size_bytes * (not tensor.is_constant)
+        for name, tensor in tensors.items()
+    }
+    views = Views(graph, device_tensors, split_and_join=fused)
+    layers = [
+        PlacedOp(op, None) if views.claim(op) else PlacedOp(op, *place(op, graph, dtypes, hardware))
+        for op in low_peak_order(graph.ops, sizes, graph.outputs)
+    ]
+    named = [*graph.inputs, *(name for op in graph.ops for name in (*op.inputs, *op.outputs))]
+    regions = {name: views.region(name) for name in named if not tensors[name].is_constant}
+    usage = {
+        name: Usage(region.size_bytes, name in inputs, name in outputs)
+        for name, region in regions.items()
+        if region.buffer == name
+    }
+
+    lowering = Lowering(graph, dtypes, device_tensors, hardware)
+    tasks: list[Task] = []
+    constant_bytes: dict[str, int] = {}
+    for index, layer in enumerate(layers):
+        if layer.unit:
+            constant_bytes |= lowering.constant_bytes(layer.op)
+            task = _task(index, layer.op, layer.unit, lowering)
+            for name in regions.keys() & task.inputs:
+                usage[regions[name].buffer].readers.append(len(tasks))
+                usage[regions[name].buffer].last_reader_on[layer.unit] = len(tasks)
+            for name, stays in zip(
+                task.outputs, task.kernel.can_stay[len(task.inputs) :], strict=True
+            ):
+                usage[regions[name].buffer].writers.append(len(tasks))
+                usage[regions[name].buffer].writing_units.add(layer.unit if stays else None)
+            tasks.append(task)
+    fused &= hardware.dla.keeps == "results"
+    return Workload(
+        graph,
+        fused,
+        tuple(layers),
+        tuple(tasks),
+        dtypes,
+        device_tensors,
+        regions,
+        usage,
+        constant_bytes,
+    )
+
+
+def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
+    kernel, inputs, outputs = lowering.lower(op, unit)
+    tensors, device_tensors = lowering.graph.tensors, lowering.device_tensors
+    family = OPERATORS[op.kind].family
+    stage = None
+    rolls = len(outputs) == 1 and lowering.hardware.dla.keeps != "nothing"
+    if family in (Family.CONTRACTION, Family.WINDOW, Family.ELEMENTWISE) and rolls:
+        variable = [
+            device_tensors[name] for name in inputs if name and not tensors[name].is_constant
+        ]
+        stage = kernel.as_stage(variable, device_tensors[outputs[0]])
+    return Task(index, kernel, inputs, outputs, stage, family is Family.ELEMENTWISE)

@@ -1,0 +1,1 @@
+"""Where every buffer lies, and for how long."""

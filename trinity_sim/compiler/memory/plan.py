@@ -1,0 +1,195 @@
+"""Every buffer of a schedule: where it lies, and through which groups it lives."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from trinity_sim.compiler.kernels.base import Place
+from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.memory.allocation import Extent, Lifetime, fit, pack
+from trinity_sim.compiler.schedule.prefetch import code_of
+from trinity_sim.compiler.schedule.search import Choice
+from trinity_sim.hardware import Hardware
+from trinity_sim.program import Program, commands
+from trinity_sim.work import round_up
+
+Role = Literal["program", "weights", "input", "output", "intermediate", "tiles", "prefetch"]
+
+
+@dataclass(slots=True, eq=False)
+class Buffer:
+    name: str
+    role: Role
+    memory: str
+    size_bytes: int
+    first_group: int
+    last_group: int
+    replaces: "Buffer | None" = field(default=None, repr=False)  # In place, at its first group.
+    extents: tuple[Extent, ...] = ()
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    buffers: tuple[Buffer, ...]
+    dram_bytes: Mapping[Role, int]
+    activation_peak_bytes: int
+    peak_bytes: Mapping[str, int]  # Of each on-chip memory.
+
+
+def plan_memory(
+    workload: Workload, choices: Sequence[Choice], program: Program, hardware: Hardware
+) -> MemoryPlan:
+    last = len(choices) - 1
+    tensors = _tensor_buffers(workload, choices, hardware)
+    rings = list(_ring_buffers(choices, program, hardware))
+    command_bytes = hardware.cp.command_size * sum(
+        1 for group in program.groups for _ in commands(group.body)
+    )
+    fixed = [
+        Buffer(
+            "program", "program", "dram", round_up(command_bytes, hardware.layout.page), 0, last
+        ),
+        Buffer(
+            "weights",
+            "weights",
+            "dram",
+            round_up(sum(workload.constant_bytes.values()), hardware.layout.page),
+            0,
+            last,
+        ),
+    ]
+    activation_peak = _activation_peak(tensors, rings)
+    for role in ("input", "output"):  # The application holds these throughout.
+        fixed += [buffer for buffer in tensors if buffer.role == role]
+    dram_bytes: dict[Role, int] = dict.fromkeys(("program", "weights", "input", "output"), 0)
+    offset = 0
+    for buffer in fixed:
+        buffer.first_group, buffer.last_group, buffer.extents = (
+            0,
+            last,
+            ((offset, buffer.size_bytes),),
+        )
+        dram_bytes[buffer.role] += buffer.size_bytes
+        offset += buffer.size_bytes
+
+    movable = [buffer for buffer in tensors + rings if not buffer.extents]
+    for memory in {buffer.memory for buffer in movable}:
+        _allocate(
+            [buffer for buffer in movable if buffer.memory == memory],
+            offset * (memory == "dram"),
+            hardware,
+        )
+    arena = [sum(buffer.extents[0]) - offset for buffer in movable if buffer.memory == "dram"]
+    dram_bytes["intermediate"] = max(arena, default=0)
+    peaks = {
+        name: _peak([b for b in movable if b.memory == name]) for name in hardware.capacity_bytes
+    }
+    return MemoryPlan((*fixed, *movable), dram_bytes, activation_peak, peaks)
+
+
+def _tensor_buffers(
+    workload: Workload, choices: Sequence[Choice], hardware: Hardware
+) -> list[Buffer]:
+    buffers: dict[tuple[str, str], Buffer] = {}
+
+    def touch(name: str, memory: str, group: int) -> Buffer:
+        if (name, memory) not in buffers:
+            usage = workload.usage[name]
+            role: Role = "intermediate"
+            if memory == "dram" and (usage.is_input or usage.is_output):
+                role = "input" if usage.is_input else "output"
+            buffers[name, memory] = Buffer(name, role, memory, usage.size_bytes, group, group)
+        buffers[name, memory].last_group = group
+        return buffers[name, memory]
+
+    for name in workload.graph.inputs:
+        touch(name, "dram", 0)
+    for group, (move, *_) in enumerate(choices):
+        grouping, chip = move.grouping, hardware.memory_of(move.grouping.unit)
+        memories = {Place.DRAM: ["dram"], Place.CHIP: [chip], Place.BOTH: ["dram", chip]}
+        touched = {}
+        for operand, place in zip(grouping.operands, move.places, strict=True):
+            if operand.tensor in workload.regions and not operand.is_inner:
+                name = workload.regions[operand.tensor].buffer
+                for memory in memories[place]:
+                    touched[name, memory] = touch(name, memory, group)
+        if grouping.overwritable:
+            result = workload.regions[grouping.operands[-1].tensor].buffer
+            in_dram = next(
+                (name for name in grouping.overwritable if (name, "dram") in touched), None
+            )
+            for source, memory in ((move.overwrites, chip), (in_dram, "dram")):
+                if source and (result, memory) in touched:
+                    touched[result, memory].replaces = touched[source, memory]
+                    touched[source, memory].last_group = group - 1
+    for name in workload.usage.keys() & workload.graph.outputs:
+        touch(name, "dram", len(choices) - 1)
+    return list(buffers.values())
+
+
+def _ring_buffers(
+    choices: Sequence[Choice], program: Program, hardware: Hardware
+) -> Iterator[Buffer]:
+    for index, (choice, group) in enumerate(zip(choices, program.groups, strict=True)):
+        inner = {operand.tensor for operand in choice.move.grouping.operands if operand.is_inner}
+        for ring in group.rings:
+            if ring.size_bytes:
+                role: Role = "intermediate" if ring.tensor in inner else "tiles"
+                yield Buffer(
+                    ring.tensor or "sums and state",
+                    role,
+                    ring.memory,
+                    ring.size_bytes,
+                    index,
+                    index,
+                )
+        if size := code_of(choice.candidate, choice.prefetched_bytes).size_bytes:
+            yield Buffer(
+                "weights",
+                "prefetch",
+                hardware.memory_of(choice.move.grouping.unit),
+                size,
+                index - 1,
+                index,
+            )
+
+
+def _allocate(buffers: Sequence[Buffer], arena_offset: int, hardware: Hardware) -> None:
+    """Buffers that replace one another are one request."""
+    chain_of: dict[Buffer, int] = {}
+    lifetimes: list[Lifetime] = []
+    for buffer in buffers:
+        if buffer.replaces:
+            chain = chain_of[buffer] = chain_of[buffer.replaces]
+            lifetimes[chain] = lifetimes[chain]._replace(last_group=buffer.last_group)
+        else:
+            chain_of[buffer] = len(lifetimes)
+            lifetimes.append(Lifetime(buffer.size_bytes, buffer.first_group, buffer.last_group))
+    if buffers[0].memory not in hardware.capacity_bytes:
+        offsets = zip(pack(lifetimes), lifetimes, strict=True)
+        extents: list[tuple[Extent, ...]] = [
+            ((arena_offset + offset, r.size_bytes),) for offset, r in offsets
+        ]
+    else:
+        extents = fit(lifetimes, hardware.capacity_bytes[buffers[0].memory])
+    for buffer in buffers:
+        buffer.extents = extents[chain_of[buffer]]
+
+
+def _activation_peak(tensors: Sequence[Buffer], rings: Sequence[Buffer]) -> int:
+    """A tensor counts once wherever it is, and one inside a chain only with its lines."""
+    lives: dict[str, Lifetime] = {}
+    for buffer in tensors:
+        _, first, last = lives.get(buffer.name, (0, buffer.first_group, buffer.last_group))
+        lives[buffer.name] = Lifetime(
+            buffer.size_bytes, min(first, buffer.first_group), max(last, buffer.last_group)
+        )
+    return _peak([*lives.values(), *(ring for ring in rings if ring.role == "intermediate")])
+
+
+def _peak(buffers: Sequence[Buffer | Lifetime]) -> int:
+    changes = [(b.first_group, b.size_bytes) for b in buffers] + [
+        (b.last_group + 1, -b.size_bytes) for b in buffers
+    ]
+    return max(itertools.accumulate(change for _, change in sorted(changes)), default=0)

@@ -1,0 +1,95 @@
+"""From the scheduler's choices to a Program: names for the rings, and the prefetches."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from trinity_sim.compiler.kernels.base import Candidate, Code
+from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.schedule.residency import Move
+from trinity_sim.compiler.schedule.search import Choice
+from trinity_sim.program import Body, Group, Program, Repeat, Ring, Slots, Transfer, commands, loops
+from trinity_sim.work import Unit
+
+
+class Prefetched(NamedTuple):
+    """A group's code, less the weights that are on chip when it starts."""
+
+    code: Code
+    size_bytes: int
+
+
+@lru_cache(maxsize=4096)
+def code_of(candidate: Candidate, prefetched_bytes: int) -> Prefetched:
+    """Weights are a group's first transfers, so a prefetch takes bytes off the front."""
+    if not prefetched_bytes:
+        return Prefetched(candidate.emit(), 0)
+    code = code_of(candidate, 0).code
+    body, rings, left = _peeled(code.body), list(code.rings), prefetched_bytes
+    while left and isinstance(load := body[0], Transfer):
+        taken = min(left, load.size_bytes)
+        left -= taken
+        ring = rings[load.slots.ring]
+        rings[load.slots.ring] = ring._replace(
+            size_bytes=ring.size_bytes - taken, prefilled=taken == load.size_bytes
+        )
+        rest = load.size_bytes - taken
+        body = (load._replace(size_bytes=rest, run_bytes=rest),) * bool(rest) + body[1:]
+    return Prefetched(code._replace(body=body, rings=tuple(rings)), prefetched_bytes - left)
+
+
+def _peeled(body: Body) -> Body:
+    if not isinstance(loop := body[0], Repeat):
+        return body
+    return _peeled(loop.body) + loops([(loop.times - 1, loop.body)]) + body[1:]
+
+
+def emit_program(workload: Workload, choices: Sequence[Choice]) -> Program:
+    codes = [code_of(choice.candidate, choice.prefetched_bytes) for choice in choices]
+    outgoing = [code.size_bytes for code in codes[1:]] + [0]
+    moves = (choice.move for choice in choices)
+    return Program(tuple(map(partial(_group, workload), moves, codes, outgoing)))
+
+
+def _after_last_load(body: Body, prefetch: Transfer) -> Body:
+    """There a prefetch delays none of the group's own loads."""
+    end = len(body)
+    while end and not any(
+        isinstance(command, Transfer) and command.inbound
+        for command, _ in commands(body[end - 1 : end])
+    ):
+        end -= 1
+    return (*body[:end], prefetch, *body[end:])
+
+
+def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int) -> Group:
+    grouping, body = move.grouping, own.code.body
+    rings = list(own.code.rings)
+    for index, operand in enumerate(grouping.operands):
+        rings[index] = rings[index]._replace(tensor=operand.tensor)
+    layers = tuple(task.layer for task in workload.tasks[grouping.start : grouping.end])
+    if size := outgoing_bytes:
+        body = _after_last_load(
+            body, Transfer(grouping.unit, True, Slots(len(rings)), size, size, len(layers))
+        )
+        rings.append(Ring(1))
+    staying = {
+        (r.buffer, unit): workload.usage[r.buffer].size_bytes
+        for r, unit in move.after
+        if unit is not Unit.HOST
+    }
+    elsewhere_bytes = sum(size for (_, unit), size in staying.items() if unit is not grouping.unit)
+    working_bytes = (
+        move.held_bytes * (grouping.unit is not Unit.HOST)
+        + own.size_bytes
+        + sum(ring.size_bytes for ring in rings)
+    )
+    return Group(
+        body,
+        tuple(rings),
+        layers,
+        prefetches_for=workload.tasks[grouping.end].layer if outgoing_bytes else None,
+        on_chip_bytes=working_bytes + elsewhere_bytes + outgoing_bytes,
+        live_out_bytes=sum(staying.values()) + outgoing_bytes,
+        starts_inference=grouping.start == 0,
+    )

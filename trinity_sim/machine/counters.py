@@ -1,0 +1,163 @@
+"""The counters and slices of one group's run, and their summary."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import simpy
+
+from trinity_sim.hardware import Hardware
+from trinity_sim.hardware.costs import Link, mapping_losses, sram_bytes
+from trinity_sim.machine.fast_forward import Mark
+from trinity_sim.machine.steps import (
+    BUSY,
+    COUNTERS_PER_STEP,
+    INPUT_STALL,
+    ISSUE_STALL,
+    OUTPUT_STALL,
+    RUNS,
+    Step,
+)
+from trinity_sim.program import Bound, Compute, Group, GroupTiming, LayerCounters, Slice
+from trinity_sim.work import Unit
+
+MAX_SLICES = 2_000
+
+
+class Meter:
+    def __init__(self, env: simpy.Environment, steps: Sequence[Step]) -> None:
+        self.counters = [0] * (len(steps) * COUNTERS_PER_STEP + 1)  # The last counts stripes.
+        self.extrapolated = False
+        self._env = env
+        self._steps = steps
+        self._origin = env.now  # Skipping moves this back, and leaves SimPy's clock alone.
+        self._last_compute_end = env.now
+        self._last_step: Step | None = None
+        self._slices: list[Slice] = []
+        self._newest_slice: dict[str, int] = {}
+
+    @property
+    def cycle(self) -> int:
+        return int(self._env.now - self._origin)
+
+    def record(self, step: Step, cycles: int, stall_cause: int) -> None:
+        self.counters[step.first_counter + BUSY] += cycles
+        if isinstance(step.command, Compute):
+            stall = int(self._env.now - self._last_compute_end) - cycles
+            self.counters[step.first_counter + stall_cause] += max(0, stall)
+            self._last_compute_end = self._env.now
+        self._last_step = step
+        self._add_slice(step, self.cycle - cycles, cycles, step.port_bytes)
+
+    def skip(self, periods: int, since: Mark) -> dict[Step, int]:
+        """Count the stretch from `since` that many times more, and give each step's added runs."""
+        gains = [
+            (now - then) * periods for now, then in zip(self.counters, since.counters, strict=True)
+        ]
+        self.counters[:] = map(sum, zip(self.counters, gains, strict=True))
+        self._origin -= (self.cycle - since.cycle) * periods
+        runs = {step: count for step in self._steps if (count := gains[step.first_counter + RUNS])}
+        lanes: dict[str, list[Step]] = {}
+        for step in runs:
+            lanes.setdefault(step.lane, []).append(step)
+        for steps in lanes.values():
+            busy = sum(gains[step.first_counter + BUSY] for step in steps)
+            port_bytes = sum(runs[step] * step.port_bytes for step in steps)
+            self._add_slice(steps[-1], since.cycle, busy, port_bytes)
+        return runs
+
+    def _add_slice(self, step: Step, start: int, busy: int, port_bytes: float) -> None:
+        end, newest = self.cycle, self._newest_slice.get(step.lane)
+        if newest is not None:
+            before = self._slices[newest]
+            start = max(start, before.end_cycle)
+            if len(self._slices) >= MAX_SLICES or start == end:
+                busy = min(before.busy_cycles + busy, end - before.start_cycle)
+                port_bytes += before.port_bytes
+                self._slices[newest] = Slice(*before[:3], end, busy, port_bytes)
+                return
+        self._newest_slice[step.lane] = len(self._slices)
+        busy = min(busy, end - start)
+        self._slices.append(Slice(step.lane, step.command.layer, start, end, busy, port_bytes))
+
+    def summary(self, group: Group, hardware: Hardware, overhead_cycles: int) -> GroupTiming:
+        layers = tuple(LayerCounters() for _ in range(len(group.layers) + 1))
+        busy: Counter[str] = Counter()
+        for step in self._steps:
+            counters = self.counters[step.first_counter : step.first_counter + COUNTERS_PER_STEP]
+            _count(layers[step.command.layer], step, counters, hardware)
+            busy[step.lane] += counters[BUSY]
+        demands = self._demands(hardware, overhead_cycles)
+        # An average pace can fall just short of what the busiest resource needs.
+        cycles = max(self.cycle, *map(round, demands.values())) if self.extrapolated else self.cycle
+        layers[0].issue_stall_cycles += overhead_cycles
+        layers[0].input_stall_cycles = max(0, layers[0].input_stall_cycles - overhead_cycles)
+        _settle_stalls(layers[:-1], cycles, self._last_step)
+        bound = "host" if "host" in busy else max(demands, key=demands.__getitem__)
+        stripes, slices = self.counters[-1], tuple(self._slices)
+        return GroupTiming(cycles, bound, layers, busy, stripes, slices, self.extrapolated)
+
+    def _demands(self, hardware: Hardware, overhead_cycles: int) -> dict[Bound, float]:
+        """How long each resource would take alone."""
+        compute, issue, startup, port_bytes = 0.0, 0, 0, 0.0
+        waiting: Counter[str] = Counter()
+        moving: Counter[str] = Counter()
+        for step in self._steps:
+            runs = self.counters[step.first_counter + RUNS]
+            issue += runs * hardware.cp.issue_cycles
+            if isinstance(step.command, Compute):
+                compute += runs * step.cycles
+                startup += runs * step.setup_cycles
+            else:
+                port_bytes += runs * step.port_bytes
+                waiting[step.lane] += runs * step.setup_cycles
+                moving[step.lane] += int(runs * step.cycles)
+        bandwidth = max([port_bytes / Link.of(hardware).port_bytes_per_cycle, *moving.values()])
+        latency = max(waiting.values(), default=0)
+        memory = max([bandwidth, *(waiting + moving).values()])
+        return {
+            "compute": compute,
+            "dma_latency" if latency > bandwidth else "dram_bandwidth": memory,
+            "command_issue": overhead_cycles + max(issue, startup),
+        }
+
+
+def _count(layer: LayerCounters, step: Step, counters: Sequence[int], hardware: Hardware) -> None:
+    command, runs = step.command, counters[RUNS]
+    if isinstance(command, Compute):
+        layer.compute_cycles += runs * int(step.cycles)
+        layer.input_stall_cycles += counters[INPUT_STALL]
+        layer.output_stall_cycles += counters[OUTPUT_STALL]
+        layer.issue_stall_cycles += counters[ISSUE_STALL] + runs * step.setup_cycles
+        read, written = sram_bytes(command.work, hardware.dla)
+        if command.unit is Unit.DLA:
+            padding, mapping = mapping_losses(command.work, hardware.dla)
+            layer.channel_padding_cycles += runs * padding
+            layer.depthwise_mapping_cycles += runs * mapping
+    elif command.inbound:
+        layer.dram_read_bytes += runs * command.size_bytes * bool(step.port_bytes)
+        read, written = 0, command.size_bytes
+    else:
+        layer.dram_write_bytes += runs * command.size_bytes
+        read, written = command.size_bytes, 0
+    if command.unit is not Unit.HOST:
+        layer.sram_read_bytes += runs * int(read)
+        layer.sram_write_bytes += runs * int(written)
+
+
+def _settle_stalls(layers: Sequence[LayerCounters], cycles: int, last_step: Step | None) -> None:
+    """Make compute and stalls add up to the group's time. What is left over is its drain."""
+    missing = cycles - sum(layer.compute_cycles + layer.stall_cycles for layer in layers)
+    if missing >= 0:
+        cause = "input" if last_step and last_step.writes else "output"
+        _add_stall(layers[-1], cause, missing)
+        return
+    for layer in layers:  # Skipped periods can count a few cycles of stall twice.
+        for cause in ("input", "output", "issue"):
+            missing -= _add_stall(layer, cause, missing)
+
+
+def _add_stall(layer: LayerCounters, cause: str, cycles: int) -> int:
+    """Returns what was added, since a counter stops at zero."""
+    before: int = getattr(layer, f"{cause}_stall_cycles")
+    setattr(layer, f"{cause}_stall_cycles", max(0, before + cycles))
+    return max(-before, cycles)
