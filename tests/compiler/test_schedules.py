@@ -175,7 +175,7 @@ def crossing_bytes(workload):
         makers |= dict.fromkeys(layer.op.outputs, {layer.unit} if layer.unit else sources)
         if layer.unit:
             crossing |= {name for name in layer.op.inputs if makers.get(name, set()) - {layer.unit}}
-    return sum(workload.planes[name].size_bytes for name in crossing)
+    return sum(workload.device_tensors[name].size_bytes for name in crossing)
 
 
 def assert_ample_traffic(model):

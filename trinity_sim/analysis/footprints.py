@@ -35,7 +35,7 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
     buffers = tuple(_buffers(compilation, weight_bytes))
     total_bytes = sum(memory.dram_bytes.values())
     totals = MemoryTotals(
-        macs=sum(op.macs for op in (*graph.ops, *graph.removed)),
+        macs=sum(op.macs * op.trips for op in (*graph.ops, *graph.removed)),
         weight_bytes=weight_bytes,
         weight_padded_bytes=memory.dram_bytes["weights"],
         activation_peak_bytes=memory.activation_peak_bytes,

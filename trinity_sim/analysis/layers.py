@@ -65,7 +65,8 @@ def layer_timing(
     peak_macs_per_cycle: int,
 ) -> LayerTiming:
     op, cycles = layer.op, counters.compute_cycles + counters.stall_cycles
-    useful_cycles = op.macs / peak_macs_per_cycle if layer.unit == "dla" else 0
+    macs = op.macs * op.trips
+    useful_cycles = macs / peak_macs_per_cycle if layer.unit == "dla" else 0
     lost = {
         "channel_padding": int(counters.channel_padding_cycles),
         "depthwise_mapping": int(counters.depthwise_mapping_cycles),
@@ -82,7 +83,7 @@ def layer_timing(
         name=op.name,
         op=_operator_name(op, graph),
         unit=layer.unit.value if layer.unit else "view",
-        macs=op.macs,
+        macs=macs,
         cycles=cycles,
         compute_cycles=counters.compute_cycles,
         start_cycle=span.start_cycle,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from trinity_sim.analysis.area import area_breakdown_mm2, area_mm2
 from trinity_sim.analysis.energy import energy_breakdown_j
@@ -15,7 +16,8 @@ from trinity_sim.errors import TrinitySimError
 from trinity_sim.graph import Metadata, Op
 from trinity_sim.hardware import Hardware
 from trinity_sim.machine import run_alone
-from trinity_sim.program import Group, GroupTiming
+from trinity_sim.program import Group, GroupTiming, Program
+from trinity_sim.program.listing import listing
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import LayerTiming, RateLoad, Run, Totals
 from trinity_sim.units import parse_quantity
@@ -73,6 +75,7 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
         rate=None,
         assumption=footprint.hardware.assumption,
         timeline=tuple(activities(groups, timings)),
+        _listing=partial(listing, Program(tuple(groups)), [layer.name for layer in layers]),
     )
 
 

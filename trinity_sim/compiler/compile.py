@@ -55,7 +55,7 @@ def compile_graph(
     for _ in range(1 + min(_MAX_REVISIONS, _REVISION_BUDGET_TASKS // len(workload.tasks))):
         choices = tuple(scheduler.best())
         program = emit_program(workload, choices)
-        cycles = [measure(group) for group in program.groups]
+        cycles = [measure(group) // group.trips for group in program.groups]
         penalty = sum(choice.candidate.penalty_cycles for choice in choices)
         finalists.append((sum(cycles) + penalty, Compilation(workload, hardware, choices, program)))
         expected = sum(c.estimated_cycles + scheduler.errors.get(c.candidate, 0) for c in choices)

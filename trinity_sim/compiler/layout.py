@@ -31,7 +31,7 @@ class DeviceTensor(NamedTuple):
         depth = channels if tensor.is_constant else layout.padded_depth(channels, is_input=is_input)
         grouped = layout.order == "grouped" and depth % layout.granularity == 0
         granule = layout.granularity if grouped and not tensor.is_constant else depth
-        return cls(batch, height, width, channels, depth, granule, dtype.bits)
+        return cls(batch, height, width, channels, depth, granule or 1, dtype.bits)
 
     @property
     def pixels(self) -> int:

@@ -64,7 +64,8 @@ def _unwritten_reads(compilation: Compilation) -> Iterator[str]:
 
     def is_there(name: str, memory: str, group: int) -> bool:
         region = regions[name]
-        return held(region.buffer, memory, group) and region.lies_in(written[memory, region.buffer])
+        is_written = region.lies_in(written[memory, region.buffer])
+        return not region.size_bytes or (is_written and held(region.buffer, memory, group))
 
     for index, (group, choice) in enumerate(
         zip(compilation.program.groups, compilation.choices, strict=True)

@@ -35,7 +35,8 @@ def time_program(
 def time_group(group: Group, target: Target, exact: bool = False) -> GroupTiming:
     """Groups that differ only in names and sizes of buffers are simulated once."""
     rings = tuple([(ring.slots, ring.prefilled) for ring in group.rings])
-    return _time(group.body, rings, len(group.layers), group.starts_inference, target, exact)
+    layers, is_first = len(group.layers), group.starts_inference
+    return _time(group.body, rings, layers, is_first, group.trips, target, exact)
 
 
 @lru_cache(maxsize=2048)
@@ -44,11 +45,12 @@ def _time(
     rings: tuple[tuple[int, bool], ...],
     layers: int,
     is_first: bool,
+    trips: int,
     target: Target,
     exact: bool,
 ) -> GroupTiming:
     bare_rings = tuple(Ring(slots, prefilled=prefilled) for slots, prefilled in rings)
-    group = Group(body, bare_rings, tuple(range(layers)), starts_inference=is_first)
+    group = Group(body, bare_rings, tuple(range(layers)), starts_inference=is_first, trips=trips)
     return run_alone(group, target.hardware, exact=exact)
 
 

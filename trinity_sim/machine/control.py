@@ -13,7 +13,7 @@ from trinity_sim.machine.fast_forward import Mark, PeriodFinder
 from trinity_sim.machine.memory import Dram
 from trinity_sim.machine.rings import RingHazards
 from trinity_sim.machine.steps import RUNS, Loop, Step, Steps, price
-from trinity_sim.program import Fence, Group, GroupTiming
+from trinity_sim.program import Body, Fence, Group, GroupTiming, Repeat, Stripe
 
 
 class _Run(NamedTuple):
@@ -46,7 +46,7 @@ class Device:
         which others may be waiting for, never stops halfway.
         """
         hardware = self._hardware
-        body, steps = price(group.body, hardware)
+        body, steps = price(_every_trip(group), hardware)
         meter = Meter(self._env, steps)
         on_host = any(step.lane == "host" for step in steps)
         rings = [RingHazards(ring) for ring in group.rings]
@@ -56,11 +56,12 @@ class Device:
             shared = self._engines.get("dla") if takes_turns else None
             self._engines[lane] = shared or Engine(self._env, self._dram, self._record)
         overhead_s = hardware.cp.layer_overhead * len(group.layers)
-        overhead_s += hardware.cp.inference_overhead * group.starts_inference
         host = self._host.request() if on_host else None
         if host:
             yield host
             overhead_s += hardware.host.handoff
+        overhead_s *= group.trips
+        overhead_s += hardware.cp.inference_overhead * group.starts_inference
         overhead_cycles = to_cycles(overhead_s, hardware)
         yield self._env.timeout(overhead_cycles)
         yield from self._issue(body)
@@ -148,3 +149,10 @@ class Device:
         for engine in self._engines.values():
             if engine.queue:
                 yield engine.queue[-1].finish_event(self._env)
+
+
+def _every_trip(group: Group) -> Body:
+    """Groups drain, so a loop takes as long if each of its groups runs all its trips at once."""
+    if group.trips == 1:
+        return group.body
+    return (Repeat(group.trips, (Stripe(), *group.body, Fence())),)

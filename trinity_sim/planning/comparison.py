@@ -61,7 +61,7 @@ def _compared(case: Case, execution: Execution, hardware: Hardware) -> ComparedC
         predicted_cycles=execution.cycles,
         predicted_latency_s=execution.cycles / hardware.clock,
         error=execution.cycles / measured - 1,
-        macs=sum(layer.op.macs for layer in execution.compilation.workload.layers),
+        macs=sum(layer.op.macs * layer.op.trips for layer in execution.compilation.workload.layers),
         bound=main_bound(execution.timings),
     )
 

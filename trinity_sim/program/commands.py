@@ -77,6 +77,7 @@ class Group:
     on_chip_bytes: int = 0  # Everything that it holds, earlier results included.
     live_out_bytes: int = 0  # What stays on chip at its end.
     starts_inference: bool = False
+    trips: int = 1  # How often it runs: once for each trip of its loop, or each item of a batch.
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 SCHEMA_VERSION = 1
 
 
-def not_in_json() -> Any:
+def not_in_json(*, compare: bool = True) -> Any:
     """A field that is too long for JSON and for `repr`."""
-    return dataclasses.field(repr=False, metadata={"json": False})
+    return dataclasses.field(repr=False, compare=compare, metadata={"json": False})
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The footprints and the timing of one inference."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -89,3 +89,8 @@ class Run(Footprint):
     rate: RateLoad | None
     assumption: str
     timeline: tuple[Activity, ...] = not_in_json()
+    _listing: Callable[[], str] = not_in_json(compare=False)  # noqa: RUF009
+
+    def program_text(self) -> str:
+        """The compiled commands, as `--program` writes them."""
+        return self._listing()

@@ -78,7 +78,7 @@ def vector_candidates(
     vector: VectorKernel, places: Places, target: Target
 ) -> tuple[Candidate, ...]:
     largest = max(flow.size_bytes for flow in (*vector.inputs, *vector.outputs))
-    counts = [1 << shift for shift in range(ceil_div(largest, SHARE_BYTES).bit_length())]
+    counts = [1 << shift for shift in range(ceil_div(largest, SHARE_BYTES).bit_length() or 1)]
     if all(place is Place.CHIP for place in places):
         counts = [1]  # There is no transfer to overlap.
     if vector.pinned_chunks:
@@ -133,7 +133,7 @@ def _vectors(vector: VectorKernel, count: int, target: Target) -> Shares:
 
 
 def _work(vector: VectorKernel, vectors: float, target: Target) -> Work:
-    channels = vector.tensor.channels
+    channels = vector.tensor.channels or 1
     folds = ceil_div(channels, vector_width(vector.unit, target.hardware))
     return Work(
         vector.kind,

@@ -43,7 +43,7 @@ class Lowering:
             return self._host_call(op)
         if family is Family.RECURRENT:
             return self._recurrence(op, unit)
-        if op.window and not self._is_global_pool(op):
+        if op.window and not (self._is_global_pool(op) or self._is_dense(op)):
             return self._window(op, unit)
         return self._product(op, unit) if family is Family.CONTRACTION else self._vector(op, unit)
 
@@ -75,13 +75,29 @@ class Lowering:
         result = self.device_tensors[op.outputs[0]]
         return OPERATORS[op.kind].family is Family.WINDOW and result.height * result.width == 1
 
+    def _is_dense(self, op: Op) -> bool:
+        """A filter as wide as its input reads one vector, unless padded channels break that up."""
+        assert op.window
+        source, window = self.device_tensors[op.inputs[0]], op.window
+        sizes = (source.height, source.width)[-len(window.kernel) :]
+        axes = zip(sizes, window.kernel, window.stride, strict=True)
+        return (
+            op.kind == "conv"
+            and op.attrs.get("groups", 1) == 1
+            and 1 < window.kernel[-1] == sizes[-1]
+            and all(size == taps or taps == stride == 1 for size, taps, stride in axes)
+            and not any(map(any, window.pads(sizes)))
+            and (source.depth == source.channels or max(window.kernel) > MAX_WINDOW_REACH)
+        )
+
     def _window(self, op: Op, unit: Unit) -> Lowered:
         assert op.window
         source, result = self.device_tensors[op.inputs[0]], self.device_tensors[op.outputs[0]]
         rank = len(op.window.kernel)
         before, after = (source.height, source.width)[-rank:], (result.height, result.width)[-rank:]
         pads = op.window.pads(before)
-        if max(*op.window.span, *(abs(pad) for pair in pads for pad in pair)) > MAX_WINDOW_REACH:
+        moving = [span for span, out in zip(op.window.span, after, strict=True) if out > 1]
+        if max([*moving, *(abs(pad) for pair in pads for pad in pair)]) > MAX_WINDOW_REACH:
             raise CompileError(
                 f'{self.graph.name}: layer "{op.name}" has a window or padding wider than the '
                 f"limit of {MAX_WINDOW_REACH:,}. Write it as a dense layer or a reduction."
@@ -207,6 +223,8 @@ class Lowering:
     def _read_bytes(self, op: Op, names: tuple[str, ...]) -> list[int]:
         """Slices and gathers fetch only the granules that hold what they take."""
         sizes = [self.device_tensors[name].size_bytes for name in names]
+        if op.outputs and not any(self.graph.tensors[name].elements for name in op.outputs):
+            return [0] * len(sizes)
         if op.kind == "slice" or op.kind.startswith("gather"):
             source, tensor = self.device_tensors[names[0]], self.graph.tensors[names[0]]
             result = self.device_tensors[op.outputs[0]]

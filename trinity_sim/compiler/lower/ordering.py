@@ -10,6 +10,8 @@ def low_peak_order(
     ops: Sequence[Op], size_bytes: Mapping[str, int], outputs: Sequence[str]
 ) -> Sequence[Op]:
     """The file's order, or one branch at a time if that peaks no higher."""
+    if any(op.loop for op in ops):  # A loop's body must stay together.
+        return ops
     orders = (_branch_by_branch(ops, size_bytes), ops)
     return min(orders, key=lambda order: _peak_bytes(order, size_bytes, outputs))
 

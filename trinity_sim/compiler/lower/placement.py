@@ -9,13 +9,8 @@ from trinity_sim.graph import OPERATORS, Family, Graph, Op, Opcode
 from trinity_sim.hardware import Hardware
 from trinity_sim.work import Unit
 
-_ARITHMETIC = (
-    Family.CONTRACTION,
-    Family.RECURRENT,
-    Family.WINDOW,
-    Family.ELEMENTWISE,
-    Family.REDUCTION,
-)
+_COMBINING = (Family.CONTRACTION, Family.RECURRENT, Family.WINDOW, Family.REDUCTION)
+_ARITHMETIC = (*_COMBINING, Family.ELEMENTWISE)
 
 
 class Placement(NamedTuple):
@@ -48,9 +43,13 @@ def legalize(graph: Graph, hardware: Hardware) -> Graph:
         tensors[between] = replace(tensors[op.outputs[0]], name=between)
         first = replace(op, outputs=(between, *op.outputs[1:]), activation=None)
         first = replace(first, inputs=op.inputs[: len(op.inputs) - len(operands)])
-        return first, Op(f"{op.name}/{kind}", kind, (between, *operands), op.outputs[:1], kind)
+        second = Op(f"{op.name}/{kind}", kind, (between, *operands), op.outputs[:1], kind)
+        return first, replace(second, loop=op.loop)
 
     def legal(op: Op) -> Iterator[Op]:
+        is_empty = not all(tensors[name].elements for name in (*op.inputs[:2], *op.outputs[:1]))
+        if is_empty and OPERATORS[op.kind].family in _COMBINING:  # It can only fill its result.
+            op = replace(op, kind="expand", window=None, activation=None, tile=None)
         is_product = OPERATORS[op.kind].family is Family.CONTRACTION
         if is_product and op.inputs[2:] and not all(tensors[n].is_constant for n in op.inputs[1:]):
             product, bias = split_off(op, "add", *op.inputs[2:])

@@ -57,6 +57,8 @@ class Views:
         """Make the operator a view if the layout allows it."""
         if any(self._tensors[name].is_constant for name in op.inputs):
             return False
+        if not all(self._tensors[name].elements for name in op.outputs):
+            return False
         if len({self._device_tensors[name].bits for name in (*op.inputs, *op.outputs)}) != 1:
             return False
         if OPERATORS[op.kind].family is Family.VIEW or op.kind == "relayout":

@@ -11,7 +11,7 @@ from trinity_sim.compiler.lower.ordering import low_peak_order
 from trinity_sim.compiler.lower.placement import legalize, place
 from trinity_sim.compiler.lower.views import Region, Views
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import OPERATORS, Family, Graph, Op
+from trinity_sim.graph import OPERATORS, Family, Graph, Loop, Op
 from trinity_sim.hardware import Hardware, Stage, Target, target_of
 from trinity_sim.work import Unit
 
@@ -33,6 +33,11 @@ class Task:
     outputs: tuple[str, ...]
     stage: ChainStage | None
     is_elementwise: bool
+    loop: Loop | None
+
+    @property
+    def trips(self) -> int:
+        return self.loop.trips if self.loop else 1
 
 
 @dataclass(slots=True)
@@ -46,6 +51,12 @@ class Usage:
     readers: list[int] = field(default_factory=list)
     writing_units: set[Unit | None] = field(default_factory=set)
     last_reader_on: dict[Unit, int] = field(default_factory=dict)
+    loops: set[Loop | None] = field(default_factory=set)  # In which it is used.
+
+    @property
+    def crosses_loops(self) -> bool:
+        """It enters or leaves a loop, and so waits in DRAM while the loop runs."""
+        return len(self.loops) > 1
 
     @property
     def is_shared(self) -> bool:
@@ -79,6 +90,7 @@ def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool
     graph = legalize(graph, hardware)
     tensors, dtypes = graph.tensors, device_dtypes(graph, precision)
     inputs, outputs = set(graph.inputs), set(graph.outputs)
+    ports = inputs | outputs
     device_tensors = {
         name: DeviceTensor.of(tensor, dtypes[name], hardware.layout, is_input=name in inputs)
         for name, tensor in tensors.items()
@@ -95,7 +107,12 @@ def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool
     named = [*graph.inputs, *(name for op in graph.ops for name in (*op.inputs, *op.outputs))]
     regions = {name: views.region(name) for name in named if not tensors[name].is_constant}
     usage = {
-        name: Usage(region.size_bytes, name in inputs, name in outputs)
+        name: Usage(
+            region.size_bytes,
+            name in inputs,
+            name in outputs,
+            loops={None} if name in ports else set(),
+        )
         for name, region in regions.items()
         if region.buffer == name
     }
@@ -115,6 +132,8 @@ def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool
             ):
                 usage[regions[name].buffer].writers.append(len(tasks))
                 usage[regions[name].buffer].writing_units.add(layer.unit if stays else None)
+            for name in regions.keys() & (*task.inputs, *task.outputs):
+                usage[regions[name].buffer].loops.add(task.loop)
             tasks.append(task)
     fused &= hardware.dla.keeps == "results"
     return Workload(
@@ -141,4 +160,4 @@ def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
             device_tensors[name] for name in inputs if name and not tensors[name].is_constant
         ]
         stage = kernel.as_stage(variable, device_tensors[outputs[0]])
-    return Task(index, kernel, inputs, outputs, stage, family is Family.ELEMENTWISE)
+    return Task(index, kernel, inputs, outputs, stage, family is Family.ELEMENTWISE, op.loop)

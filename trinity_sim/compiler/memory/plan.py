@@ -92,6 +92,7 @@ def _tensor_buffers(
     workload: Workload, choices: Sequence[Choice], hardware: Hardware
 ) -> list[Buffer]:
     buffers: dict[tuple[str, str], Buffer] = {}
+    loop_ends = _loop_ends([bool(workload.tasks[c.move.grouping.start].loop) for c in choices])
 
     def touch(name: str, memory: str, group: int) -> Buffer:
         if (name, memory) not in buffers:
@@ -100,7 +101,8 @@ def _tensor_buffers(
             if memory == "dram" and (usage.is_input or usage.is_output):
                 role = "input" if usage.is_input else "output"
             buffers[name, memory] = Buffer(name, role, memory, usage.size_bytes, group, group)
-        buffers[name, memory].last_group = group
+        outlives_loop = workload.usage[name].crosses_loops
+        buffers[name, memory].last_group = loop_ends[group] if outlives_loop else group
         return buffers[name, memory]
 
     for name in workload.graph.inputs:
@@ -126,6 +128,15 @@ def _tensor_buffers(
     for name in workload.usage.keys() & workload.graph.outputs:
         touch(name, "dram", len(choices) - 1)
     return list(buffers.values())
+
+
+def _loop_ends(is_looped: Sequence[bool]) -> list[int]:
+    """For each group, the last one of the loops around it, or else itself."""
+    ends = list(range(len(is_looped)))
+    for group in reversed(ends[:-1]):
+        if is_looped[group] and is_looped[group + 1]:
+            ends[group] = ends[group + 1]
+    return ends
 
 
 def _ring_buffers(

@@ -8,7 +8,7 @@ from trinity_sim.compiler.kernels.base import ChainStage, Kernel
 from trinity_sim.compiler.kernels.chain import ChainKernel
 from trinity_sim.compiler.kernels.chain.shape import LineBuffer, with_reader
 from trinity_sim.compiler.lower.views import Region
-from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.lower.workload import Usage, Workload
 from trinity_sim.work import Unit
 
 MAX_CHAIN_LAYERS = 8
@@ -45,6 +45,10 @@ def groupings_of(workload: Workload) -> list[list[Grouping]]:
     return groupings
 
 
+def _may_stay(workload: Workload, usage: Usage) -> bool:
+    return workload.fused and not usage.crosses_loops
+
+
 def _input(workload: Workload, name: str, unit: Unit, end: int, fills: bool = True) -> Operand:
     """`fills`: the kernel can load all of it, bit by bit, into a buffer that stays."""
     if name not in workload.regions:
@@ -53,7 +57,7 @@ def _input(workload: Workload, name: str, unit: Unit, end: int, fills: bool = Tr
     usage = workload.usage[region.buffer]
     is_whole = region.size_bytes == usage.size_bytes
     may_keep = fills and (is_whole or usage.is_shared) and usage.last_reader_on[unit] >= end
-    return Operand(name, region, False, workload.fused and may_keep)
+    return Operand(name, region, False, may_keep and _may_stay(workload, usage))
 
 
 def _output(workload: Workload, name: str, unit: Unit, start: int, end: int) -> Operand:
@@ -63,7 +67,7 @@ def _output(workload: Workload, name: str, unit: Unit, start: int, end: int) -> 
     is_first = usage.writers[0] >= start
     may_keep = (is_first or usage.is_shared) and usage.last_reader_on.get(unit, -1) >= end
     needs_dram = usage.is_output or usage.is_shared or bool(usage.last_reader_on.keys() - {unit})
-    return Operand(name, region, True, workload.fused and may_keep, needs_dram)
+    return Operand(name, region, True, may_keep and _may_stay(workload, usage), needs_dram)
 
 
 def _single(workload: Workload, index: int) -> Grouping:
@@ -94,7 +98,8 @@ def _single(workload: Workload, index: int) -> Grouping:
 def _is_sole_intermediate(workload: Workload, name: str) -> bool:
     region = workload.regions[name]
     usage = workload.usage[region.buffer]
-    return region.size_bytes == usage.size_bytes and not (usage.is_input or usage.is_output)
+    is_needed_outside = usage.is_input or usage.is_output or usage.crosses_loops
+    return region.size_bytes == usage.size_bytes and not is_needed_outside
 
 
 def _chains_up_to(workload: Workload, end: int) -> list[Grouping]:
@@ -107,6 +112,8 @@ def _chains_up_to(workload: Workload, end: int) -> list[Grouping]:
     for start in reversed(range(max(0, end - (MAX_CHAIN_LAYERS if workload.fused else 1)), end)):
         task = tasks[start]
         if not task.stage or task.stage.unit is not unit or task.stage.output.height == 1:
+            break
+        if task.loop != tasks[end - 1].loop:
             break
         region, tensor = regions[task.outputs[0]], task.stage.output
         _, line = wanted.pop(region, ("", None if made else LineBuffer(tensor)))

@@ -92,4 +92,5 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         on_chip_bytes=working_bytes + elsewhere_bytes + outgoing_bytes,
         live_out_bytes=sum(staying.values()) + outgoing_bytes,
         starts_inference=grouping.start == 0,
+        trips=workload.tasks[grouping.start].trips,
     )

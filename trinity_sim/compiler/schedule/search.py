@@ -65,7 +65,11 @@ class Scheduler:
         self._wanted_bytes = (
             [  # By the group after each cut, if it is on the same unit.
                 max(grouping.kernel.prefetchable_bytes for grouping in groupings)
-                * (workload.fused and groupings[0].unit is task.kernel.unit)
+                * (
+                    workload.fused
+                    and groupings[0].unit is task.kernel.unit
+                    and workload.tasks[groupings[0].start].loop == task.loop
+                )
                 for task, groupings in zip(workload.tasks, groupings_of(workload)[1:], strict=False)
             ]
             + [0]
