@@ -1,6 +1,5 @@
 """Refusals. Each message names the place, the cause and the remedy."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -22,6 +21,8 @@ class CompileError(TrinitySimError):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them if none is near."""
+    import difflib  # Only a refusal pays for it.
+
     choices = sorted(known)
     nearest = difflib.get_close_matches(word.lower(), choices, n=1)
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from: {', '.join(choices)}."

@@ -5,7 +5,7 @@ import pytest
 import trinity_sim
 from tests.report.samples import conv, upscaler, write_model
 from trinity_sim.planning.advice import advise_footprint
-from trinity_sim.report.advice_text import advice_text
+from trinity_sim.report.text.advice import advice_text
 
 
 def only(result, kind):

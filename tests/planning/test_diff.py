@@ -3,7 +3,7 @@ import pytest
 import trinity_sim
 from tests.report.samples import conv, write_model
 from trinity_sim import TrinitySimError
-from trinity_sim.report.diff_text import diff_text
+from trinity_sim.report.text.diff import diff_text
 
 
 def test_half_the_clock_doubles_the_time_and_not_the_cycles(tmp_path):

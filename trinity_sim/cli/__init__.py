@@ -10,7 +10,7 @@ import sys
 import click
 
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.report.words import inert
+from trinity_sim.report.words import printable
 from trinity_sim.version import __version__
 
 # Each command's module is imported only when it is used, which keeps start-up short.
@@ -47,7 +47,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except TrinitySimError as error:
-            raise _Refusal(inert(str(error), keep="\n")) from None
+            raise _Refusal(printable(str(error), keep="\n")) from None
 
 
 @click.group(

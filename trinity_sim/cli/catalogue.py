@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import click
 
 from trinity_sim.analysis import api
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import output_options, set_option
 from trinity_sim.cli.output import deliver
 from trinity_sim.hardware import DEFAULT_HARDWARE, load_hardware, to_toml
 from trinity_sim.readers import model_bytes
-from trinity_sim.report.catalogue_text import catalogue_text, hardware_text
-from trinity_sim.report.data import to_csv, to_json
+from trinity_sim.report.text.catalogue import catalogue_text, hardware_text
 from trinity_sim.results.record import SCHEMA_VERSION
 
 _outputs = output_options(json="the list as JSON", csv="the list as CSV")
@@ -24,12 +24,15 @@ _outputs = output_options(json="the list as JSON", csv="the list as CSV")
     help="Print one model's description, to copy and edit.",
 )
 @_outputs
-def models(toml: str | None, json_path: str | None, csv_path: str | None) -> None:
+def models(
+    toml: str | None,
+    paths: Paths,
+) -> None:
     """List the built-in models."""
     if toml:
         click.echo(model_bytes(toml)[1], nl=False)
     else:
-        _deliver_list("models", api.list_models(), json_path, csv_path)
+        _deliver_list("models", api.list_models(), paths)
 
 
 @click.command()
@@ -41,12 +44,11 @@ def hardware(
     name: str | None,
     overrides: dict[str, str],
     toml: bool,
-    json_path: str | None,
-    csv_path: str | None,
+    paths: Paths,
 ) -> None:
     """List the presets, or show each figure of NAME, a preset or a file, with its origin."""
     if not (name or overrides or toml):
-        _deliver_list("hardware", api.list_hardware(), json_path, csv_path)
+        _deliver_list("hardware", api.list_hardware(), paths)
         return
     design = load_hardware(name or DEFAULT_HARDWARE, overrides)
     info = api.describe_hardware(design)
@@ -55,23 +57,19 @@ def hardware(
         for key, p in info.parameters.items()
     )
     deliver(
-        lambda: to_toml(design).rstrip() if toml else hardware_text(info),
-        [
-            (json_path, lambda: to_json({"schema_version": SCHEMA_VERSION, **info.to_dict()})),
-            (csv_path, lambda: to_csv(rows)),
-        ],
+        to_toml(design).rstrip() if toml else hardware_text(info),
+        rendered(paths, {"schema_version": SCHEMA_VERSION, **info.to_dict()}, rows),
         sources=[name],
     )
 
 
 def _deliver_list(
-    kind: str, entries: Mapping[str, str], json_path: str | None, csv_path: str | None
+    kind: str,
+    entries: Mapping[str, str],
+    paths: Paths,
 ) -> None:
     rows = [{"name": name, "description": text} for name, text in entries.items()]
     deliver(
-        lambda: catalogue_text(kind, entries),
-        [
-            (json_path, lambda: to_json({"schema_version": SCHEMA_VERSION, kind: rows})),
-            (csv_path, lambda: to_csv(rows)),
-        ],
+        catalogue_text(kind, entries),
+        rendered(paths, {"schema_version": SCHEMA_VERSION, kind: rows}, rows),
     )

@@ -5,14 +5,13 @@ from typing import Any
 import click
 
 from trinity_sim.analysis.api import simulate
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import exact_option, model_options, output_options, set_option
-from trinity_sim.cli.output import command_line, deliver
+from trinity_sim.cli.output import deliver
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import DEFAULT_HARDWARE
 from trinity_sim.planning import diff as planning
-from trinity_sim.report.data import to_csv, to_json
-from trinity_sim.report.diff_text import diff_text
-from trinity_sim.report.html import to_html
+from trinity_sim.report.text.diff import diff_text
 
 
 @click.command()
@@ -30,9 +29,7 @@ def diff(
     models: tuple[str, ...],
     designs: tuple[str, ...],
     layers: bool,
-    json_path: str | None,
-    csv_path: str | None,
-    html_path: str | None,
+    paths: Paths,
     **request: Any,
 ) -> None:
     """Two models, or one on two chips, side by side. Other options apply to both sides."""
@@ -42,12 +39,8 @@ def diff(
         )
     result = planning.diff(*(simulate(models[i], designs[i], **request) for i in (0, -1)))
     deliver(
-        lambda: diff_text(result, all_layers=layers),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(layer.to_dict() for layer in result.layers)),
-            (html_path, lambda: to_html(result, command_line())),
-        ],
+        diff_text(result, all_layers=layers),
+        rendered(paths, result, result.layers),
         warnings=result.warnings,
         sources=(*models, *designs),
     )

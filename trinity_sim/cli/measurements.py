@@ -4,32 +4,25 @@ from typing import Any
 
 import click
 
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import hardware_options, output_options
-from trinity_sim.cli.output import command_line, deliver
+from trinity_sim.cli.output import deliver
 from trinity_sim.planning import comparison
 from trinity_sim.planning.measurements import model_files
-from trinity_sim.report.calibration_text import calibration_text
-from trinity_sim.report.comparison_text import comparison_text
-from trinity_sim.report.data import to_csv, to_json
-from trinity_sim.report.html import to_html
+from trinity_sim.report.text.calibration import calibration_text
+from trinity_sim.report.text.comparison import comparison_text
 
 
 @click.command()
 @click.argument("measurements")
 @hardware_options
 @output_options(json="the whole result as JSON", csv="the cases as CSV", html="a report")
-def compare(
-    json_path: str | None, csv_path: str | None, html_path: str | None, **request: Any
-) -> None:
+def compare(paths: Paths, **request: Any) -> None:
     """Predicted times beside those in MEASUREMENTS, a CSV file."""
     result = comparison.compare(**request)
     deliver(
-        lambda: comparison_text(result),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(case.to_dict() for case in result.cases)),
-            (html_path, lambda: to_html(result, command_line())),
-        ],
+        comparison_text(result),
+        rendered(paths, result, result.cases),
         warnings=result.warnings,
         sources=_sources(request),
     )
@@ -50,8 +43,7 @@ def calibrate(
     fit: tuple[str, ...],
     more_keys: tuple[str, ...],
     output: str,
-    json_path: str | None,
-    csv_path: str | None,
+    paths: Paths,
     **request: Any,
 ) -> None:
     """Fit hardware figures to MEASUREMENTS, and write a hardware file."""
@@ -59,12 +51,8 @@ def calibrate(
 
     result = calibration.calibrate(fit=fit + more_keys, **request)
     deliver(
-        lambda: calibration_text(result, output),
-        [
-            (output, lambda: result.toml),
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(case.to_dict() for case in result.cases)),
-        ],
+        calibration_text(result, output),
+        [(output, result.toml), *rendered(paths, result, result.cases)],
         warnings=result.warnings,
         sources=_sources(request),
     )

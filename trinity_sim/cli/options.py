@@ -114,13 +114,23 @@ exact_option = click.option(
 
 
 def output_options(**formats: str) -> Callable[[F], F]:
-    """`--json PATH` and its like, from each format's name and what it holds."""
+    """`--json PATH` and its like, from each format's name and what it holds.
+
+    The command gets those that were given as `paths`, by format.
+    """
+
+    def collect(ctx: click.Context, param: click.Parameter, path: str | None) -> None:
+        paths = ctx.params.setdefault("paths", {})
+        if path is not None:
+            paths[param.name] = path
+
     return together(
         *(
             click.option(
                 f"--{name}",
-                f"{name}_path",
                 metavar="PATH",
+                callback=collect,
+                expose_value=False,
                 help=f"Write {holds}; - is standard output.",
             )
             for name, holds in formats.items()

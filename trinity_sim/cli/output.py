@@ -2,39 +2,30 @@
 
 import io
 import os
-import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files import write_files
-from trinity_sim.report.terminal import paragraph
-
-Output = tuple[str | None, Callable[[], str]]  # A path that was asked for, and its content.
-
-
-def command_line() -> str:
-    """The command that is running, quoted so that a shell would run it again."""
-    return shlex.join(["trinity-sim", *sys.argv[1:]])
+from trinity_sim.report.text.layout import paragraph
 
 
 def deliver(
-    text: Callable[[], str],
-    outputs: Iterable[Output],
+    text: str,
+    outputs: Sequence[tuple[str, str]],
     *,
     warnings: Iterable[str] = (),
     breaches: Iterable[str] = (),
     sources: Iterable[str | None] = (),
 ) -> None:
     """`breaches` end the command with status 1. No output may replace one of `sources`."""
-    wanted = [(path, render) for path, render in outputs if path is not None]
-    _check_paths([path for path, _ in wanted], sources)
-    contents = {path: render() for path, render in wanted}
+    _check_paths([path for path, _ in outputs], sources)
+    contents = dict(outputs)
     standard = contents.pop("-", None)
-    shown = text() + "\n" if standard is None else standard
+    shown = text + "\n" if standard is None else standard
     write_files({Path(path): content for path, content in contents.items()})
     try:
         click.echo(shown, nl=False)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from trinity_sim.analysis import api
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
     exact_option,
     hardware_options,
@@ -13,14 +14,10 @@ from trinity_sim.cli.options import (
     output_options,
     quantity,
 )
-from trinity_sim.cli.output import command_line, deliver
-from trinity_sim.planning import advice
-from trinity_sim.report.advice_text import advice_text
-from trinity_sim.report.data import to_csv, to_json
-from trinity_sim.report.html import to_html
-from trinity_sim.report.run_text import footprint_text, run_text
-from trinity_sim.report.terminal import page
-from trinity_sim.report.traces import to_trace, to_tracealloc
+from trinity_sim.cli.output import deliver
+from trinity_sim.report.text.layout import sections
+from trinity_sim.report.text.run import footprint_text, run_text
+from trinity_sim.results.footprint import Footprint
 from trinity_sim.units import Dimension, format_quantity
 
 _max_memory = click.option(
@@ -59,25 +56,17 @@ def run(
     max_latency: float | None,
     max_memory: float | None,
     advise: bool,
-    json_path: str | None,
-    csv_path: str | None,
-    html_path: str | None,
-    trace_path: str | None,
-    tracealloc_path: str | None,
+    paths: Paths,
     **request: Any,
 ) -> None:
     """Footprints and timing of one inference of MODEL, a file or a built-in name."""
-    result = advice.advise(**request) if advise or html_path else api.simulate(**request)
+    if advise := advise or "html" in paths:
+        from trinity_sim.planning import advice
+    result = advice.advise(**request) if advise else api.simulate(**request)
     totals = result.totals
     deliver(
-        lambda: page(run_text(result, all_layers=layers), advice_text(result)),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(layer.to_dict() for layer in result.layers)),
-            (html_path, lambda: to_html(result, command_line())),
-            (trace_path, lambda: to_trace(result)),
-            (tracealloc_path, lambda: to_tracealloc(result)),
-        ],
+        sections(run_text(result, all_layers=layers), _advice_text(result) if advise else ""),
+        rendered(paths, result, result.layers),
         warnings=result.warnings,
         breaches=[
             *_breach("latency", totals.latency_s, max_latency, "time", totals.lower_bound),
@@ -115,29 +104,31 @@ def footprint(
     buffers: bool,
     max_memory: float | None,
     advise: bool,
-    json_path: str | None,
-    csv_path: str | None,
-    html_path: str | None,
-    tracealloc_path: str | None,
+    paths: Paths,
     **request: Any,
 ) -> None:
     """Buffer sizes of MODEL, or of tensors given as NNStreamer strings."""
-    result = advice.advise_footprint(**request) if advise or html_path else api.footprint(**request)
+    if advise := advise or "html" in paths:
+        from trinity_sim.planning import advice
+    result = advice.advise_footprint(**request) if advise else api.footprint(**request)
     totals = result.totals
     deliver(
-        lambda: page(footprint_text(result, all_buffers=buffers), advice_text(result)),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(buffer.to_dict() for buffer in result.buffers)),
-            (html_path, lambda: to_html(result, command_line())),
-            (tracealloc_path, lambda: to_tracealloc(result)),
-        ],
+        sections(
+            footprint_text(result, all_buffers=buffers), _advice_text(result) if advise else ""
+        ),
+        rendered(paths, result, result.buffers),
         warnings=result.warnings,
         breaches=_breach(
             "DRAM footprint", totals.dram_footprint_bytes, max_memory, "size", totals.lower_bound
         ),
         sources=(request["model"], request["hardware"]),
     )
+
+
+def _advice_text(result: Footprint) -> str:
+    from trinity_sim.report.text.advice import advice_text
+
+    return advice_text(result)
 
 
 def _breach(

@@ -8,12 +8,12 @@ from typing import Any
 import click
 
 from trinity_sim.analysis.options import PRECISIONS, Options
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import exact_option, hardware_options, output_options, schedule_option
-from trinity_sim.cli.output import command_line, deliver
+from trinity_sim.cli.output import deliver
 from trinity_sim.hardware import load_hardware
-from trinity_sim.report.data import to_csv, to_json
-from trinity_sim.report.scenario_text import scenario_text
-from trinity_sim.results.scenario import ScenarioResult, StreamOutcome
+from trinity_sim.report.text.scenario import scenario_text
+from trinity_sim.results.scenario import StreamOutcome
 from trinity_sim.scenarios.api import Progress, load_scenario, run_scenario
 
 
@@ -41,9 +41,7 @@ def scenario(
     duration: str | None,
     seed: int | None,
     require_deadlines: bool,
-    json_path: str | None,
-    csv_path: str | None,
-    html_path: str | None,
+    paths: Paths,
     **options: Any,
 ) -> None:
     """Whether the streams in FILE meet their deadlines when they share the NPU."""
@@ -51,12 +49,8 @@ def scenario(
     with _progress_bar() as progress:
         result = run_scenario(workload, design, Options(**options), progress)
     deliver(
-        lambda: scenario_text(result),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(map(_row, result.streams))),
-            (html_path, lambda: _html(result)),
-        ],
+        scenario_text(result),
+        rendered(paths, result, map(_row, result.streams)),
         warnings=result.warnings,
         breaches=result.failures if require_deadlines else (),
         sources=(file, hardware, *(stream.model.path for stream in workload.streams)),
@@ -67,12 +61,6 @@ def _row(stream: StreamOutcome) -> dict[str, Any]:
     row = stream.to_dict() | {"epochs": len(stream.epochs)}
     del row["latency_percentiles_s"]
     return row
-
-
-def _html(result: ScenarioResult) -> str:
-    from trinity_sim.report.html import to_html
-
-    return to_html(result, command_line())
 
 
 @contextmanager

@@ -9,13 +9,12 @@ from typing import Any
 
 import click
 
+from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import exact_option, hardware_options, model_options, output_options
-from trinity_sim.cli.output import command_line, deliver
+from trinity_sim.cli.output import deliver
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.planning import sweep as planning
-from trinity_sim.report.data import to_csv, to_json
-from trinity_sim.report.sweep_text import sweep_text
-from trinity_sim.results.sweep import Sweep
+from trinity_sim.report.text.sweep import sweep_text
 
 _STAGES = {"points": "Points", "ranges": "Assumed rates", "search": "Other assumed figures"}
 
@@ -52,31 +51,19 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 @output_options(json="the whole result as JSON", csv="the points as CSV", html="a report")
 def sweep(
     all_points: bool,
-    json_path: str | None,
-    csv_path: str | None,
-    html_path: str | None,
+    paths: Paths,
     **request: Any,
 ) -> None:
     """Run each MODEL, or each scenario file, on many designs, and find which is enough."""
-    _check_folders(json_path, csv_path, html_path)
+    _check_folders(*paths.values())
     with _progress(request["store"]) as progress:
         result = planning.sweep(**request, progress=progress)
     deliver(
-        lambda: sweep_text(result, all_points=all_points),
-        [
-            (json_path, lambda: to_json(result.to_dict())),
-            (csv_path, lambda: to_csv(point.to_dict() for point in result.points)),
-            (html_path, lambda: _html(result)),
-        ],
+        sweep_text(result, all_points=all_points),
+        rendered(paths, result, result.points),
         warnings=result.warnings,
         sources=(*request["models"], request["hardware"], *result.varied.get("hardware", ())),
     )
-
-
-def _html(result: Sweep) -> str:
-    from trinity_sim.report.html import to_html
-
-    return to_html(result, command_line())
 
 
 def _check_folders(*paths: str | None) -> None:

@@ -13,7 +13,7 @@ from trinity_sim.hardware import (
 )
 from trinity_sim.planning.ranges import Effect, Ranges, Settings, Trial, explore, figure_keys
 from trinity_sim.results.run import Run
-from trinity_sim.results.sensitivity import FigureEffect, Sensitivity, Span, Spread
+from trinity_sim.results.sensitivity import FigureEffect, Interval, Sensitivity, Spread
 from trinity_sim.results.subjects import Parameter
 
 Quantities = Mapping[str, float]
@@ -53,8 +53,8 @@ def sensitivity(
         _figure(
             nominal.hardware.parameters[effect.key],
             effect,
-            _span(latency, effect),
-            _span(memory, memory_effects[effect.key]),
+            _interval(latency, effect),
+            _interval(memory, memory_effects[effect.key]),
         )
         for effect in latency.effects
     ]
@@ -89,11 +89,11 @@ def _quantities(run: Run) -> Quantities:
     }
 
 
-def _span(ranges: Ranges, effect: Effect) -> Span:
-    return Span(ranges.nominal, effect.low.outcome, effect.high.outcome)
+def _interval(ranges: Ranges, effect: Effect) -> Interval:
+    return Interval(ranges.nominal, effect.low.outcome, effect.high.outcome)
 
 
-def _figure(figure: Parameter, effect: Effect, latency: Span, memory: Span) -> FigureEffect:
+def _figure(figure: Parameter, effect: Effect, latency: Interval, memory: Interval) -> FigureEffect:
     def setting(trial: Trial) -> str:
         return _texts(trial.settings).get(effect.key, figure.text)
 

@@ -1,1 +1,4 @@
-"""Results as text, JSON, CSV, plots, HTML and traces."""
+"""Results for people (`text`, `html`, `plots`) and for programs (`data`, `traces`).
+
+`words` writes numbers and names, and `lanes` and `memories` sum up a run, for all of them.
+"""

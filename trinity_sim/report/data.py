@@ -1,4 +1,4 @@
-"""JSON and CSV."""
+"""Records as JSON, CSV and pandas DataFrames."""
 
 import csv
 import io
@@ -6,14 +6,16 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from trinity_sim.report.words import inert, shape
+from trinity_sim.errors import TrinitySimError
+from trinity_sim.report.words import printable, shape
+from trinity_sim.results.record import Record
 
 
 def to_json(document: Mapping[str, Any]) -> str:
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
-def to_csv(records: Iterable[Mapping[str, Any]]) -> str:
+def to_csv(records: Iterable[Any]) -> str:
     """A row for each record. Nested keys are joined with a full stop."""
     names, rows = flat_rows(records)
     text = io.StringIO()
@@ -23,9 +25,20 @@ def to_csv(records: Iterable[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
-def flat_rows(records: Iterable[Mapping[str, Any]]) -> tuple[list[str], list[dict[str, Any]]]:
-    """The columns, and the rows."""
-    rows = [flatten(record) for record in records]
+def to_dataframe(records: Iterable[Any]) -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise TrinitySimError(
+            "to_dataframe() needs pandas. Install it with: pip install pandas"
+        ) from None
+    columns, rows = flat_rows(records)
+    return pandas.DataFrame(rows, columns=columns)
+
+
+def flat_rows(records: Iterable[Any]) -> tuple[list[str], list[dict[str, Any]]]:
+    """The columns and the rows, from records, named tuples or mappings."""
+    rows = [flatten(_fields(record)) for record in records]
     columns = dict.fromkeys(key for row in rows for key in row)
     nested = {key.rpartition(".")[0] for key in columns}  # Null in some rows, keys in others.
     return [key for key in columns if key not in nested], rows
@@ -42,13 +55,18 @@ def flatten(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _fields(record: Any) -> Mapping[str, Any]:
+    if isinstance(record, Record):
+        return record.to_dict()
+    return record if isinstance(record, Mapping) else record._asdict()
+
+
 def _cell(value: object) -> object:
     if isinstance(value, list):
         is_shape = all(isinstance(item, int) for item in value)
         value = shape(value) if value and is_shape else " ".join(str(_cell(item)) for item in value)
     if not isinstance(value, str):
         return value
-    text = inert(value)
-    return (
-        f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-    )  # Never a formula.
+    text = printable(value)
+    looks_like_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if looks_like_formula else text

@@ -8,7 +8,7 @@ from typing import Any
 
 from trinity_sim.report.lanes import LANES, dram_bytes_per_cycle, even_edges
 from trinity_sim.report.memories import capacity_bytes, in_use_bytes, memories
-from trinity_sim.report.run_text import title
+from trinity_sim.report.text.run import title
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import Activity, Run
 

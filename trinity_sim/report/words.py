@@ -15,8 +15,10 @@ BOUNDS = {
 }
 
 
-def inert(text: str, keep: str = "") -> str:
+def printable(text: str, keep: str = "") -> str:
     """Spell out control and direction characters, so that a name cannot drive a terminal."""
+    if text.isprintable():
+        return text
     hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
     return "".join(
         ascii(char)[1:-1] if unicodedata.category(char) in hidden and char not in keep else char
@@ -26,8 +28,18 @@ def inert(text: str, keep: str = "") -> str:
 
 def shorten(name: str, width: int) -> str:
     """Keep the end of a long name, where exporters put what tells layers apart."""
-    name = inert(name)
+    name = printable(name)
     return name if len(name) <= width else "..." + name[3 - width :]
+
+
+def at_least(is_lower_bound: bool) -> str:
+    """What goes before a time or a size."""
+    return "at least " if is_lower_bound else ""
+
+
+def at_most(is_lower_bound: bool) -> str:
+    """What goes before a rate, whose time may be a lower bound."""
+    return "at most " if is_lower_bound else ""
 
 
 def size(size_bytes: float) -> str:
@@ -36,6 +48,10 @@ def size(size_bytes: float) -> str:
 
 def duration(seconds: float) -> str:
     return format_quantity(seconds, "time") if seconds else "0"
+
+
+def energy(joules: float) -> str:
+    return format_quantity(joules, "energy")
 
 
 def bandwidth(bytes_per_s: float) -> str:

@@ -50,12 +50,12 @@ class Result(Record):
         return to_html(self)
 
 
-class Table(tuple[Any, ...]):
+class Records(tuple[Any, ...]):
     """A tuple of records."""
 
     def to_dataframe(self) -> Any:
         """A pandas DataFrame in base units. Nested keys are joined with a full stop."""
-        from trinity_sim.report.frames import to_dataframe
+        from trinity_sim.report.data import to_dataframe
 
         return to_dataframe(self)
 
@@ -65,12 +65,12 @@ class Table(tuple[Any, ...]):
         return rows_fragment(self)
 
 
-class KeyedTable(dict[str, Record]):
+class RecordsByName(dict[str, Record]):
     """Records by name."""
 
     def to_dataframe(self) -> Any:
         """A pandas DataFrame with the names as its index."""
-        return Table(self.values()).to_dataframe().set_axis(list(self))
+        return Records(self.values()).to_dataframe().set_axis(list(self))
 
 
 @functools.cache
@@ -79,9 +79,9 @@ def _table_fields(record: type) -> list[tuple[str, type]]:
     for name, hint in get_type_hints(record).items():
         match get_origin(hint), get_args(hint):
             case origin, (row, more) if origin is tuple and more is ... and _is_row(row):
-                tables.append((name, Table))
+                tables.append((name, Records))
             case origin, (_, row) if origin is Mapping and _is_row(row):
-                tables.append((name, KeyedTable))
+                tables.append((name, RecordsByName))
     return tables
 
 
@@ -94,7 +94,7 @@ def _outline(result: Result) -> str:
     parts = []
     for field in dataclasses.fields(result):
         value = getattr(result, field.name)
-        if isinstance(value, Table) and field.repr:
+        if isinstance(value, Records) and field.repr:
             parts.append(f"{field.name}: {len(value)}")
         elif isinstance(value, Record) and hasattr(value, "name"):
             parts.append(f"{field.name}: {value.name!r}")

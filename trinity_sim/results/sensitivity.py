@@ -8,7 +8,7 @@ from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
 @dataclass(frozen=True)
-class Span(Record):
+class Interval(Record):
     """A quantity with the figures as they are, and the least and the most that were found."""
 
     nominal: float
@@ -24,8 +24,8 @@ class FigureEffect(Record):
     origin: str  # assumed or fitted.
     value: str  # Settings are text, as `--set` takes them.
     range: str
-    latency_s: Span
-    dram_footprint_bytes: Span
+    latency_s: Interval
+    dram_footprint_bytes: Interval
     fastest_setting: str
     slowest_setting: str
     latency_effect: float  # (high - low) / nominal.
@@ -33,7 +33,7 @@ class FigureEffect(Record):
 
 
 @dataclass(frozen=True)
-class Spread(Span):
+class Spread(Interval):
     """`low` and `high` come from real runs with every figure at its best, or worst, at once."""
 
     single_low: float  # The least and the most with only one figure moved.

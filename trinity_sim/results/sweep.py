@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from trinity_sim.results.record import Record, Result, Table
+from trinity_sim.results.record import Record, Records, Result
 from trinity_sim.results.subjects import HardwareInfo
 
 
@@ -75,4 +75,4 @@ class Sweep(Result):
 
     def to_dataframe(self) -> Any:
         """A row for each point, with a `settings.KEY` column for each varied key."""
-        return Table(self.points).to_dataframe()
+        return Records(self.points).to_dataframe()

@@ -13,7 +13,7 @@ from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware
 from trinity_sim.planning.advice.channels import narrower_layers
 from trinity_sim.planning.advice.host import device_operators
 from trinity_sim.planning.advice.outputs import earlier_outputs
-from trinity_sim.planning.advice.proposal import Proposal, Setup
+from trinity_sim.planning.advice.proposal import Proposal, Variant
 from trinity_sim.planning.advice.settings import other_hardware, other_options
 from trinity_sim.results.advice import Advice, AdvisedFootprint, AdvisedRun
 from trinity_sim.results.run import Run
@@ -43,9 +43,9 @@ def advise(
     run = run_model(loaded, design, options)
     advice = []
     if isinstance(loaded.content, Graph):  # Lower bounds cannot show a saving.
-        setup = Setup(loaded.content, design, options)
-        for proposal in (proposal for adviser in _ADVISERS for proposal in adviser(setup, run)):
-            graph, chip, how = proposal.setup
+        variant = Variant(loaded.content, design, options)
+        for proposal in (proposal for adviser in _ADVISERS for proposal in adviser(variant, run)):
+            graph, chip, how = proposal.variant
             try:
                 changed = run_model(replace(loaded, content=graph), chip, how)
             except CompileError:  # Such as a stand-in that does not fit the scratchpad.

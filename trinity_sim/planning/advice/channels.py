@@ -7,7 +7,7 @@ from dataclasses import replace
 from trinity_sim.graph import Graph, Op, ShapeError, Tensor, infer_shapes
 from trinity_sim.graph.inference import count_macs
 from trinity_sim.graph.rules.common import require, with_size
-from trinity_sim.planning.advice.proposal import Proposal, Setup, counted
+from trinity_sim.planning.advice.proposal import Proposal, Variant, counted
 from trinity_sim.report.words import shorten
 from trinity_sim.results.run import Run
 
@@ -15,8 +15,8 @@ _MOST_WIDTHS = 2
 _LARGEST_CUT = 1 / 8  # Beyond this it is another network.
 
 
-def narrower_layers(setup: Setup, run: Run) -> Iterator[Proposal]:
-    graph, granularity = setup.graph, setup.hardware.layout.granularity
+def narrower_layers(variant: Variant, run: Run) -> Iterator[Proposal]:
+    graph, granularity = variant.graph, variant.hardware.layout.granularity
     cycles = {layer.name: layer.cycles for layer in run.layers}
     widths: Counter[int] = Counter()
     for op in graph.ops:
@@ -36,7 +36,7 @@ def narrower_layers(setup: Setup, run: Run) -> Iterator[Proposal]:
             f'Give "{shorten(first, 40)}"{more} {target} channels instead of {width}.',
             f"On the device, {width} channels cost {target + granularity}. "
             "The model would need training again.",
-            setup._replace(graph=narrowed),
+            variant._replace(graph=narrowed),
         )
 
 

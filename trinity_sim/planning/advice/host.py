@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from trinity_sim.graph import Op, Opcode
-from trinity_sim.planning.advice.proposal import Proposal, Setup, counted
+from trinity_sim.planning.advice.proposal import Proposal, Variant, counted
 from trinity_sim.report.words import percent
 from trinity_sim.results.run import Run
 from trinity_sim.work import Unit
@@ -13,8 +13,8 @@ from trinity_sim.work import Unit
 _MOST_KINDS = 2
 
 
-def device_operators(setup: Setup, run: Run) -> Iterator[Proposal]:
-    if setup.hardware.unit_for(Opcode.MOVE) is Unit.HOST:
+def device_operators(variant: Variant, run: Run) -> Iterator[Proposal]:
+    if variant.hardware.unit_for(Opcode.MOVE) is Unit.HOST:
         return
     # A copy is no fair stand-in for a layer with MACs.
     on_host = [layer for layer in run.layers if layer.unit == "host" and not layer.macs]
@@ -23,7 +23,7 @@ def device_operators(setup: Setup, run: Run) -> Iterator[Proposal]:
         cycles[layer.op] += layer.cycles
     for kind, kind_cycles in cycles.most_common(_MOST_KINDS):
         layers = [layer for layer in on_host if layer.op == kind]
-        names, graph = {layer.name for layer in layers}, setup.graph
+        names, graph = {layer.name for layer in layers}, variant.graph
         ops = tuple(_copy(op) if op.name in names else op for op in graph.ops)
         yield Proposal(
             "host",
@@ -31,7 +31,7 @@ def device_operators(setup: Setup, run: Run) -> Iterator[Proposal]:
             f"It falls back to the host, since {layers[0].host_reason}, and takes "
             f"{percent(kind_cycles, run.totals.cycles)} of the time. The saving is for a "
             "replacement that costs only a copy of its operands on the device.",
-            setup._replace(graph=replace(graph, ops=ops)),
+            variant._replace(graph=replace(graph, ops=ops)),
         )
 
 

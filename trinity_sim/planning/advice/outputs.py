@@ -9,17 +9,17 @@ from dataclasses import replace
 
 from trinity_sim.graph import OPERATORS, Family, Op
 from trinity_sim.passes.remove_dead_nodes import remove_dead_nodes
-from trinity_sim.planning.advice.proposal import Proposal, Setup, counted
+from trinity_sim.planning.advice.proposal import Proposal, Variant, counted
 from trinity_sim.report.words import percent, shape, shorten
 from trinity_sim.results.run import Run
 
 _LIGHT_WORK = (Family.MOVEMENT, Family.VIEW, Family.ELEMENTWISE)
 
 
-def earlier_outputs(setup: Setup, run: Run) -> Iterator[Proposal]:
-    graph = setup.graph
+def earlier_outputs(variant: Variant, run: Run) -> Iterator[Proposal]:
+    graph = variant.graph
     producers = {name: op for op in graph.ops for name in op.outputs}
-    tails = {name: tail for name in graph.outputs if (tail := _tail(name, producers, setup))}
+    tails = {name: tail for name in graph.outputs if (tail := _tail(name, producers, variant))}
     if not tails:
         return
     sources = {name: tail[0].inputs[0] for name, tail in tails.items()}
@@ -34,17 +34,17 @@ def earlier_outputs(setup: Setup, run: Run) -> Iterator[Proposal]:
         f'Return "{shorten(port.name, 40)}" as {shape(source.shape)}, before its {steps}{others}.',
         f"It is {percent(port.padding_bytes, port.padded_bytes)} padding: {port.padding_reason}. "
         "The application then takes over that work, and its time is not counted.",
-        setup._replace(graph=remove_dead_nodes(replace(graph, outputs=outputs))),
+        variant._replace(graph=remove_dead_nodes(replace(graph, outputs=outputs))),
     )
 
 
-def _tail(output: str, producers: Mapping[str, Op], setup: Setup) -> list[Op]:
+def _tail(output: str, producers: Mapping[str, Op], variant: Variant) -> list[Op]:
     """The last operators, back to where the result is smallest on the device."""
-    tensors = setup.graph.tensors
+    tensors = variant.graph.tensors
 
     def padded_elements(name: str) -> int:
         *pixels, depth = tensors[name].nhwc
-        return math.prod(pixels) * setup.hardware.layout.padded_depth(depth)
+        return math.prod(pixels) * variant.hardware.layout.padded_depth(depth)
 
     chain: list[Op] = []
     best: list[Op] = []

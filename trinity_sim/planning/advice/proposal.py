@@ -7,7 +7,7 @@ from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
 
 
-class Setup(NamedTuple):
+class Variant(NamedTuple):
     graph: Graph
     hardware: Hardware
     options: Options
@@ -17,7 +17,7 @@ class Proposal(NamedTuple):
     kind: str
     change: str
     reason: str
-    setup: Setup  # With the change made.
+    variant: Variant  # With the change made.
     settings: tuple[tuple[str, str], ...] = ()
 
 

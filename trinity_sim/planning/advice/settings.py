@@ -5,21 +5,21 @@ from dataclasses import replace
 
 from trinity_sim.errors import HardwareError
 from trinity_sim.hardware import FIGURES
-from trinity_sim.planning.advice.proposal import Proposal, Setup
+from trinity_sim.planning.advice.proposal import Proposal, Variant
 from trinity_sim.report.words import percent, size
 from trinity_sim.results.run import Run
 
 _WORTH_TRYING = 0.1  # The share of the time or the memory that a cause must have.
 
 
-def other_options(setup: Setup, run: Run) -> Iterator[Proposal]:
-    options = setup.options
+def other_options(variant: Variant, run: Run) -> Iterator[Proposal]:
+    options = variant.options
     if options.schedule == "layerwise":
         yield Proposal(
             "schedule",
             "Fuse layers, with --schedule fused.",
             "The layerwise schedule sends every layer's result through DRAM.",
-            setup._replace(options=replace(options, schedule="fused")),
+            variant._replace(options=replace(options, schedule="fused")),
         )
     if any(port.device_dtype == "int16" for port in (*run.inputs, *run.outputs)):
         yield Proposal(
@@ -27,22 +27,22 @@ def other_options(setup: Setup, run: Run) -> Iterator[Proposal]:
             "Quantise to 8 bits, with --precision int8.",
             "16-bit tensors take twice the bytes, and more passes of the array. "
             "The model may lose accuracy.",
-            setup._replace(options=replace(options, precision="int8")),
+            variant._replace(options=replace(options, precision="int8")),
         )
 
 
-def other_hardware(setup: Setup, run: Run) -> Iterator[Proposal]:
+def other_hardware(variant: Variant, run: Run) -> Iterator[Proposal]:
     for change, reason, factors in _scalings(run):
         settings = {
             key: FIGURES[key].text(_scaled(run.hardware.number(key), factor))
             for key, factor in factors.items()
         }
         try:
-            hardware = setup.hardware.with_figures(settings)
+            hardware = variant.hardware.with_figures(settings)
         except HardwareError:  # The figure is at its limit.
             continue
         values = " and ".join(f"{key} = {text}" for key, text in settings.items())
-        changed = setup._replace(hardware=hardware)
+        changed = variant._replace(hardware=hardware)
         yield Proposal("hardware", f"{change}: {values}.", reason, changed, (*settings.items(),))
 
 

@@ -25,7 +25,7 @@ def to_fragment(record: Record) -> str:
 
 
 def rows_fragment(records: Sequence[Record]) -> str:
-    from trinity_sim.report.html.plain import plain_rows
+    from trinity_sim.report.html.records import field_rows
     from trinity_sim.report.html.rendering import render
 
-    return render("rows.html", rows=plain_rows(records))
+    return render("rows.html", rows=field_rows(records))

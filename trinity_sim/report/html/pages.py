@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from trinity_sim.report.html.page import Page
-from trinity_sim.report.html.plain import plain_page
-from trinity_sim.report.html.planning import (
-    comparison_page,
-    diff_page,
-    sensitivity_page,
-    sweep_page,
-)
+from trinity_sim.report.html.comparison import comparison_page
+from trinity_sim.report.html.diff import diff_page
+from trinity_sim.report.html.parts import Page
+from trinity_sim.report.html.records import record_page
 from trinity_sim.report.html.run import footprint_page, run_page
 from trinity_sim.report.html.scenario import scenario_page
+from trinity_sim.report.html.sensitivity import sensitivity_page
+from trinity_sim.report.html.sweep import sweep_page
 from trinity_sim.results.comparison import Comparison
 from trinity_sim.results.diff import Diff
 from trinity_sim.results.footprint import Footprint
@@ -30,7 +28,7 @@ _PAGES: dict[type, Callable[[Any], Page]] = {
     Comparison: comparison_page,
     Sensitivity: sensitivity_page,
     Diff: diff_page,
-    Record: plain_page,
+    Record: record_page,
 }
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from trinity_sim.report.html.plain import hardware_rows
+from trinity_sim.report.html.records import hardware_rows
 from trinity_sim.report.plots.svg import to_svg
-from trinity_sim.report.words import inert
+from trinity_sim.report.words import printable
 from trinity_sim.version import __version__
 
 
 def _visible(value: object) -> object:
-    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 _TEMPLATES = jinja2.Environment(

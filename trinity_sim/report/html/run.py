@@ -4,21 +4,28 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from trinity_sim.report import advice_text, words
-from trinity_sim.report.html.page import NAME_WIDTH, Card, Page, Rows, Section
+from trinity_sim.report import words
+from trinity_sim.report.html.parts import NAME_WIDTH, Card, Page, Rows, Section
 from trinity_sim.report.memories import memories
 from trinity_sim.report.plots import memory, timing
-from trinity_sim.report.run_text import SCOPE, memory_facts, timing_facts, title
+from trinity_sim.report.text.advice import introduction, saving
+from trinity_sim.report.text.run import (
+    LAYER_COST_HEADINGS,
+    SCOPE,
+    layer_cost_cells,
+    memory_facts,
+    timing_facts,
+    title,
+)
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.advice import Advised
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import Run
-from trinity_sim.units import format_quantity
 
 
 def run_page(run: Run) -> Page:
     totals = run.totals
-    at_least, at_most = ("at least ", "at most ") if totals.lower_bound else ("", "")
+    at_least, at_most = words.at_least(totals.lower_bound), words.at_most(totals.lower_bound)
     overloaded = run.rate is not None and run.rate.load > 1
     too_slow = f" One device cannot keep up with {run.rate.rate_hz:g} Hz." if run.rate else ""
     return Page(
@@ -34,7 +41,7 @@ def run_page(run: Run) -> Page:
             ),
             *_memory_cards(run),
             Card("MAC use", at_most + percent(totals.mac_utilization), "of the array"),
-            Card("Energy", at_least + format_quantity(totals.energy_j, "energy"), "an inference"),
+            Card("Energy", at_least + words.energy(totals.energy_j), "an inference"),
         ],
         facts=[*timing_facts(run), *memory_facts(run)],
         notes=[run.assumption, SCOPE],
@@ -63,7 +70,7 @@ def footprint_page(footprint: Footprint) -> Page:
 
 def _memory_verdict(result: Footprint) -> str:
     totals, pool = result.totals, size(result.hardware.number("dram.pool"))
-    needs = f"needs {'at least ' * totals.lower_bound}{size(totals.dram_footprint_bytes)}"
+    needs = f"needs {words.at_least(totals.lower_bound)}{size(totals.dram_footprint_bytes)}"
     if totals.fits_pool:
         return f"{needs} of the {pool} DRAM pool"
     return f"{needs} of DRAM, which is over the pool of {pool}"
@@ -74,16 +81,16 @@ def _memory_cards(result: Footprint) -> list[Card]:
     total, padding = totals.dram_footprint_bytes, totals.dram_padding_bytes
     in_pool = f"{percent(total, result.hardware.number('dram.pool'))} of the pool"
     return [
-        Card("DRAM footprint", "at least " * totals.lower_bound + size(total), in_pool),
+        Card("DRAM footprint", words.at_least(totals.lower_bound) + size(total), in_pool),
         Card("Padding", size(padding), f"{percent(padding, total)} of the footprint"),
     ]
 
 
 def _advice(result: Footprint) -> Iterator[Section]:
     if isinstance(result, Advised):
-        cells = [[item.change, advice_text.saving(item), item.reason] for item in result.advice]
+        cells = [[item.change, saving(item), item.reason] for item in result.advice]
         rows = Rows(["change", "effect", "why"], cells)
-        yield Section("What to change", advice_text.introduction(result), tables=[rows])
+        yield Section("What to change", introduction(result), tables=[rows])
 
 
 def _time_sections(run: Run) -> Iterator[Section]:
@@ -150,18 +157,14 @@ def _ports(result: Footprint) -> Rows:
 
 def _layers(run: Run) -> Rows:
     return Rows(
-        ["layer", "op", "unit", "output", ">MACs", ">cycles", ">time", ">MAC use", "bound by"],
+        ["layer", "op", "unit", "output", *LAYER_COST_HEADINGS],
         [
             [
                 words.shorten(layer.name, NAME_WIDTH),
                 layer.op,
                 layer.unit,
                 words.shape(layer.output_shape),
-                f"{layer.macs:,}",
-                f"{layer.cycles:,}",
-                percent(layer.cycles, run.totals.cycles),
-                percent(layer.mac_utilization),
-                BOUNDS[layer.bound],
+                *layer_cost_cells(layer, run),
             ]
             for layer in run.layers
         ],

@@ -2,19 +2,20 @@
 
 from functools import partial
 
-from trinity_sim.report.html.page import NAME_WIDTH, Card, Page, Rows, Section
+from trinity_sim.report import words
+from trinity_sim.report.html.parts import NAME_WIDTH, Card, Page, Rows, Section
 from trinity_sim.report.plots.streams import latencies
-from trinity_sim.report.scenario_text import (
+from trinity_sim.report.text.scenario import (
+    COUNT_HEADINGS,
     SCOPE,
     chain_and_epoch_facts,
+    count_rows,
     product_facts,
-    rate_cell,
     time_cell,
 )
 from trinity_sim.report.words import percent, shorten, size
 from trinity_sim.results.scenario import ScenarioResult
 
-_COUNTS = ("submitted", "completed", "missed", "cancelled", "dropped")
 _TIMES = ("mean", "p50", "p95", "p99", "max", "deadline", "waiting", "running", "alone")
 
 
@@ -22,16 +23,7 @@ def scenario_page(result: ScenarioResult) -> Page:
     streams, memory = result.streams, result.memory
     failed = sum(stream.missed + stream.cancelled + stream.dropped for stream in streams)
     submitted = sum(stream.submitted for stream in streams)
-    at_least = "at least " * result.lower_bound
-    counts = [
-        [
-            shorten(stream.name, NAME_WIDTH),
-            stream.priority,
-            *map(rate_cell, (stream.rate_hz, stream.achieved_rate_hz)),
-            *(f"{getattr(stream, count):,}" for count in _COUNTS),
-        ]
-        for stream in streams
-    ]
+    at_least = words.at_least(result.lower_bound)
     times = [
         [
             shorten(s.name, NAME_WIDTH),
@@ -63,10 +55,7 @@ def scenario_page(result: ScenarioResult) -> Page:
         ],
         notes=[result.assumption, SCOPE],
         warnings=result.warnings,
-        summary=Rows(
-            ["stream", "priority", *(f">{name}" for name in ("offered", "achieved", *_COUNTS))],
-            counts,
-        ),
+        summary=Rows(COUNT_HEADINGS, count_rows(result, NAME_WIDTH)),
         sections=[
             Section(
                 "Latency against deadlines",

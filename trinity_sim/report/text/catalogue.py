@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import page, paragraph, table
+from trinity_sim.report.text.layout import paragraph, sections, table
 from trinity_sim.results.subjects import HardwareInfo
 
 FIGURE_HEADINGS = ("figure", "value", "origin", "plausible", "source")
@@ -23,7 +23,7 @@ def figure_rows(hardware: HardwareInfo) -> list[list[str]]:
 def hardware_text(hardware: HardwareInfo) -> str:
     tops = 2 * hardware.peak_macs_per_cycle * hardware.number("clock") / 1e12
     summary = f"{hardware.peak_macs_per_cycle:,} MACs a cycle, {words.number(tops)} TOPS at 8 bits"
-    return page(
+    return sections(
         paragraph(": ".join(filter(None, (hardware.name, hardware.description, summary)))),
         table(FIGURE_HEADINGS, figure_rows(hardware)),
     )

@@ -1,8 +1,10 @@
 """`compare` in the terminal."""
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.results.comparison import Comparison
+
+CASE_HEADINGS = ("case", ">measured", ">predicted", ">in cycles", ">error", "bound by")
 
 
 def comparison_text(result: Comparison) -> str:
@@ -15,9 +17,18 @@ def comparison_text(result: Comparison) -> str:
         ("Bias", f"{result.mean_error:+.1%}; below zero, predictions are too fast"),
         ("Baseline", f"{result.baseline_error:.1%} mean absolute error for MACs / peak"),
     ]
-    rows = (
+    return sections(
+        paragraph(f"{result.measurements} on {result.hardware.name}, the worst cases first"),
+        facts(summary),
+        table(CASE_HEADINGS, case_rows(result, 36)),
+        paragraph(result.assumption),
+    )
+
+
+def case_rows(result: Comparison, name_width: int) -> list[list[str]]:
+    return [
         [
-            words.shorten(case.name, 36),
+            words.shorten(case.name, name_width),
             words.duration(case.measured_latency_s),
             words.duration(case.predicted_latency_s),
             f"{case.predicted_cycles:,}",
@@ -25,10 +36,4 @@ def comparison_text(result: Comparison) -> str:
             words.BOUNDS[case.bound],
         ]
         for case in result.cases
-    )
-    return page(
-        paragraph(f"{result.measurements} on {result.hardware.name}, the worst cases first"),
-        facts(summary),
-        table(["case", ">measured", ">predicted", ">in cycles", ">error", "bound by"], rows),
-        paragraph(result.assumption),
-    )
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import percent, size
 from trinity_sim.results.scenario import ScenarioResult, StreamOutcome
 
@@ -11,6 +11,8 @@ SCOPE = (
     "Latency runs from a request's submission to its padded outputs in DRAM. It includes "
     "queueing and host fallback, and not the application's packing or the driver's own time."
 )
+_COUNTS = ("submitted", "completed", "missed", "cancelled", "dropped")
+COUNT_HEADINGS = ("stream", "priority", *(f">{name}" for name in ("offered", "achieved", *_COUNTS)))
 _NAME_WIDTH = 18
 _POLICIES = {"priority": "by priority", "deadline": "least time left first"}
 
@@ -18,10 +20,10 @@ _POLICIES = {"priority": "by priority", "deadline": "least time left first"}
 def scenario_text(result: ScenarioResult) -> str:
     sentences = result.failures or (result.verdict,)
     labels = ["PASS" if result.passed else "FAIL", *[""] * (len(sentences) - 1)]
-    return page(
+    return sections(
         paragraph(f"{result.name} on {result.hardware.name}"),
         facts(zip(labels, sentences, strict=True)),
-        _counts(result),
+        table(COUNT_HEADINGS, count_rows(result, _NAME_WIDTH)),
         _latencies(result),
         _splits(result),
         facts([*chain_and_epoch_facts(result), *product_facts(result)]),
@@ -29,21 +31,16 @@ def scenario_text(result: ScenarioResult) -> str:
     )
 
 
-def _counts(result: ScenarioResult) -> str:
-    counts = ("submitted", "completed", "missed", "cancelled", "dropped")
-    return table(
-        ["stream", "priority", ">offered", ">achieved", *(f">{count}" for count in counts)],
-        (
-            [
-                _name(stream),
-                stream.priority,
-                rate_cell(stream.rate_hz),
-                rate_cell(stream.achieved_rate_hz),
-                *(f"{getattr(stream, count):,}" for count in counts),
-            ]
-            for stream in result.streams
-        ),
-    )
+def count_rows(result: ScenarioResult, name_width: int) -> list[list[str]]:
+    return [
+        [
+            words.shorten(stream.name, name_width),
+            stream.priority,
+            *map(_rate_cell, (stream.rate_hz, stream.achieved_rate_hz)),
+            *(f"{getattr(stream, count):,}" for count in _COUNTS),
+        ]
+        for stream in result.streams
+    ]
 
 
 def _latencies(result: ScenarioResult) -> str:
@@ -100,7 +97,7 @@ def chain_and_epoch_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
 
 def product_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
     busy, memory = result.utilization, result.memory
-    at_least = "at least " * result.lower_bound
+    at_least = words.at_least(result.lower_bound)
     devices = ", ".join(
         f"device{f' {number}' * (len(busy.devices) > 1)} {percent(share)}"
         for number, share in enumerate(busy.devices, 1)
@@ -130,5 +127,5 @@ def time_cell(seconds: float | None) -> str:
     return "-" if seconds is None else words.duration(seconds)
 
 
-def rate_cell(rate_hz: float | None) -> str:
+def _rate_cell(rate_hz: float | None) -> str:
     return "-" if rate_hz is None else f"{words.number(rate_hz)} Hz"

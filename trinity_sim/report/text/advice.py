@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trinity_sim.report.terminal import paragraph
+from trinity_sim.report.text.layout import paragraph
 from trinity_sim.report.words import duration, percent, size
 from trinity_sim.results.advice import Advice, Advised, AdvisedRun
 from trinity_sim.results.footprint import Footprint

@@ -1,7 +1,7 @@
 """`calibrate` in the terminal."""
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.results.calibration import Calibration
 
 _WORST_CASES = 5
@@ -28,7 +28,7 @@ def calibration_text(result: Calibration, output: str) -> str:
         ]
         for case in result.cases[:_WORST_CASES]
     )
-    return page(
+    return sections(
         paragraph(f"Mean absolute error of {result.hardware.name} on {result.measurements}"),
         facts(errors),
         table(["figure", "fitted", "in the folds", "before", "range"], figures),

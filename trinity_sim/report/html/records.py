@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from trinity_sim.report.catalogue_text import FIGURE_HEADINGS, figure_rows
-from trinity_sim.report.data import flatten
-from trinity_sim.report.frames import record_rows
-from trinity_sim.report.html.page import Page, Rows, Section
-from trinity_sim.results.record import Record, Table
+from trinity_sim.report.data import flat_rows, flatten
+from trinity_sim.report.html.parts import Page, Rows, Section
+from trinity_sim.report.text.catalogue import FIGURE_HEADINGS, figure_rows
+from trinity_sim.results.record import Record, Records
 from trinity_sim.results.subjects import HardwareInfo
 
 _ROWS_SHOWN = 10
 
 
-def plain_page(record: Record) -> Page:
+def record_page(record: Record) -> Page:
     if isinstance(record, HardwareInfo):
         return Page(record.name, record.description, summary=hardware_rows(record))
     fields = vars(record)
-    tables = {name: rows for name, rows in fields.items() if isinstance(rows, Table)}
+    tables = {name: rows for name, rows in fields.items() if isinstance(rows, Records)}
     hardware = {name: each for name, each in fields.items() if isinstance(each, HardwareInfo)}
     values = record.to_dict() | {name: each.name for name, each in hardware.items()}
     shown_elsewhere = {*tables, "warnings", "schema_version"}
@@ -26,15 +25,15 @@ def plain_page(record: Record) -> Page:
         facts=[(name, _cell(value)) for name, value in flat.items()],
         warnings=fields.get("warnings", ()),
         sections=[
-            Section(name.capitalize(), tables=[plain_rows(rows, len(rows))])
+            Section(name.capitalize(), tables=[field_rows(rows, len(rows))])
             for name, rows in tables.items()
         ],
         hardware=list(hardware.values()),
     )
 
 
-def plain_rows(records: Sequence[Record], most: int = _ROWS_SHOWN) -> Rows:
-    columns, rows = record_rows(records)
+def field_rows(records: Sequence[Record], most: int = _ROWS_SHOWN) -> Rows:
+    columns, rows = flat_rows(records)
     return Rows(columns, [[_cell(row.get(key)) for key in columns] for row in rows], most=most)
 
 

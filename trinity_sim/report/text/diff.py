@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.diff import Diff, LayerChange, Side
 from trinity_sim.results.run import Totals
-from trinity_sim.units import format_quantity
 
 TOTAL_HEADINGS = ("", ">A", ">B", ">change", ">B / A")
 FIGURE_HEADINGS = ("hardware figure", "A", "B")
@@ -22,7 +21,7 @@ _TOTALS: tuple[tuple[str, Callable[[Totals], float], _Write], ...] = (
     ("Activation peak", lambda totals: totals.activation_peak_bytes, size),
     ("DRAM traffic", lambda totals: totals.dram_read_bytes + totals.dram_write_bytes, size),
     ("MACs", lambda totals: totals.macs, "{:,}".format),
-    ("Energy", lambda totals: totals.energy_j, lambda joules: format_quantity(joules, "energy")),
+    ("Energy", lambda totals: totals.energy_j, words.energy),
 )
 
 
@@ -33,7 +32,7 @@ def diff_text(diff: Diff, *, all_layers: bool = False) -> str:
     if rest := changed[len(shown) :]:
         change = _signed(sum(layer.change_s for layer in rest), duration)
         layers += f"\nThe other {len(rest)} changes add up to {change}; --layers shows all."
-    return page(
+    return sections(
         paragraph(verdict(diff)),
         facts(sides(diff)),
         table(TOTAL_HEADINGS, total_rows(diff)),

@@ -4,17 +4,16 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.sweep import Robustness, Sweep, SweepPoint, Verdict
-from trinity_sim.units import format_quantity
 
 _ROWS_SHOWN = 32  # For each model.
 _KEY_COLUMNS = 4  # More keys than this share one column.
 
 
 def sweep_text(sweep: Sweep, *, all_points: bool = False) -> str:
-    return page(
+    return sections(
         paragraph(title(sweep)),
         facts(verdict_facts(sweep)) if has_target(sweep) else "",
         *(_model_table(sweep, model, all_points) for model in sweep.models),
@@ -143,12 +142,12 @@ def _most_telling(points: Sequence[SweepPoint], verdict: Verdict | None) -> list
     def rank(index: int) -> tuple[bool, bool, float]:
         point = points[index]
         area_mm2 = math.inf if point.error else point.area_mm2 or 0
-        return not is_chosen(point, verdict), not point.pareto, area_mm2
+        return not _is_chosen(point, verdict), not point.pareto, area_mm2
 
     return [points[index] for index in sorted(sorted(range(len(points)), key=rank)[:_ROWS_SHOWN])]
 
 
-def is_chosen(point: SweepPoint, verdict: Verdict | None) -> bool:
+def _is_chosen(point: SweepPoint, verdict: Verdict | None) -> bool:
     return verdict is not None and point.settings == verdict.settings
 
 
@@ -162,16 +161,31 @@ def _key_headings(keys: Sequence[str]) -> list[str]:
 
 def _row(point: SweepPoint, verdict: Verdict | None, reasons: Sequence[str]) -> list[str]:
     labels = list(point.labels.values())
-    pace = words.number(point.fps) if point.fps else ""
+    pace = speed_cell(point) if point.missed is None else f"{point.missed:,}"
     return [
-        ">" * is_chosen(point, verdict) + "*" * point.pareto,
+        marks(point, verdict),
         *([", ".join(labels)] if len(labels) > _KEY_COLUMNS else labels),
+        *cost_cells(point, pace),
+        f"cannot run ({reasons.index(point.error) + 1})" if point.error else remark(point),
+    ]
+
+
+def marks(point: SweepPoint, verdict: Verdict | None) -> str:
+    """As the legend explains them."""
+    return ">" * _is_chosen(point, verdict) + "*" * point.pareto
+
+
+def speed_cell(point: SweepPoint) -> str:
+    return words.number(point.fps) if point.fps else ""
+
+
+def cost_cells(point: SweepPoint, pace: str) -> list[str]:
+    return [
         duration(point.latency_s) if point.latency_s else "",
-        pace if point.missed is None else f"{point.missed:,}",
-        format_quantity(point.energy_j, "energy") if point.energy_j else "",
+        pace,
+        words.energy(point.energy_j) if point.energy_j else "",
         words.number(point.area_mm2) if point.area_mm2 else "",
         size(point.dram_footprint_bytes) if point.dram_footprint_bytes else "",
-        f"cannot run ({reasons.index(point.error) + 1})" if point.error else remark(point),
     ]
 
 

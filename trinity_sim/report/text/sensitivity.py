@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
-from trinity_sim.results.sensitivity import FigureEffect, Sensitivity, Span, Spread
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
+from trinity_sim.results.sensitivity import FigureEffect, Interval, Sensitivity, Spread
 
 _NOTICEABLE = 0.005
 _SIZES = {
@@ -15,6 +15,8 @@ _SIZES = {
     "activation_peak_bytes": "activation peak",
     "dram_footprint_bytes": "DRAM footprint",
 }
+RANGE_HEADINGS = ("", ">as assumed", ">one figure moved", ">all at once")
+FIGURE_HEADINGS = ("figure", "value", "fastest", "slowest", ">latency", ">memory")
 MEANING = (
     "All at once puts every figure at its best, or its worst, together. That is a search for the "
     "extremes and no confidence interval. Neither range covers the model's own error."
@@ -22,30 +24,32 @@ MEANING = (
 
 
 def sensitivity_text(result: Sensitivity) -> str:
-    at_least = ", at least" if result.lower_bound else ""
-    ranges = [
-        [f"Latency{at_least}", *range_cells(result.latency_s, words.duration)],
-        [f"DRAM footprint{at_least}", *range_cells(result.dram_footprint_bytes, words.size)],
-    ]
     felt = [f for f in result.figures if max(f.latency_effect, f.memory_effect) >= _NOTICEABLE]
     notes = [
-        ("Independent of all", ", ".join(map(invariant_text, result.invariant.items()))),
+        ("Independent of all", invariants(result)),
         (
             f"Under {_NOTICEABLE:.1%} alone",
             ", ".join(f.key for f in result.figures if f not in felt),
         ),
     ]
-    headings = ["figure", "value", "fastest", "slowest", ">latency", ">memory"]
-    return page(
+    return sections(
         paragraph(f"{result.model.name} on {result.hardware.name}"),
-        table(["", ">as assumed", ">one figure moved", ">all at once"], ranges),
-        table(headings, map(figure_row, felt)) if felt else "",
+        table(RANGE_HEADINGS, range_rows(result)),
+        table(FIGURE_HEADINGS, map(figure_row, felt)) if felt else "",
         facts(note for note in notes if note[1]),
         paragraph(f"{MEANING} {result.assumption}"),
     )
 
 
-def range_cells(spread: Spread, text: Callable[[float], str]) -> list[str]:
+def range_rows(result: Sensitivity) -> list[list[str]]:
+    at_least = ", at least" if result.lower_bound else ""
+    return [
+        [f"Latency{at_least}", *_range_cells(result.latency_s, words.duration)],
+        [f"DRAM footprint{at_least}", *_range_cells(result.dram_footprint_bytes, words.size)],
+    ]
+
+
+def _range_cells(spread: Spread, text: Callable[[float], str]) -> list[str]:
     return [
         text(spread.nominal),
         f"{text(spread.single_low)} to {text(spread.single_high)}",
@@ -64,8 +68,12 @@ def figure_row(figure: FigureEffect) -> list[str]:
     ]
 
 
-def _change(span: Span) -> str:
-    shares = (end / span.nominal - 1 for end in (span.low, span.high) if end != span.nominal)
+def _change(interval: Interval) -> str:
+    shares = (
+        end / interval.nominal - 1
+        for end in (interval.low, interval.high)
+        if end != interval.nominal
+    )
     return " to ".join(
         f"{share:+.1%}" if abs(share) < 0.1 else f"{share:+.0%}"
         for share in shares
@@ -73,6 +81,8 @@ def _change(span: Span) -> str:
     )
 
 
-def invariant_text(item: tuple[str, int]) -> str:
-    name, value = item
-    return f"{value:,} MACs" if name == "macs" else f"{_SIZES[name]} of {words.size(value)}"
+def invariants(result: Sensitivity) -> str:
+    return ", ".join(
+        f"{value:,} MACs" if name == "macs" else f"{_SIZES[name]} of {words.size(value)}"
+        for name, value in result.invariant.items()
+    )

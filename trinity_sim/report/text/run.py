@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from trinity_sim.report import words
-from trinity_sim.report.terminal import facts, page, paragraph, table
+from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.footprint import Footprint, TensorFootprint
 from trinity_sim.results.run import PHYSICAL_CAVEAT, LayerTiming, Run
-from trinity_sim.units import format_quantity
 
 SCOPE = (
     "Latency runs from padded inputs in DRAM to padded outputs in DRAM. It includes host "
     "fallback, and not the application's packing or the driver."
 )
+LAYER_COST_HEADINGS = (">MACs", ">cycles", ">time", ">MAC use", "bound by")
 _COSTLIEST_LAYERS = 6
 _PORTS_SHOWN = 8
 
 
 def run_text(run: Run, *, all_layers: bool = False) -> str:
-    return page(
+    return sections(
         paragraph(title(run)),
         facts([*timing_facts(run), *memory_facts(run)]),
         _ports(run, None if all_layers else _PORTS_SHOWN),
@@ -28,7 +28,7 @@ def run_text(run: Run, *, all_layers: bool = False) -> str:
 
 
 def footprint_text(footprint: Footprint, *, all_buffers: bool = False) -> str:
-    return page(
+    return sections(
         paragraph(title(footprint)),
         facts(memory_facts(footprint)),
         _ports(footprint, None),
@@ -43,7 +43,7 @@ def title(result: Footprint) -> str:
 
 def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
     totals, batch = run.totals, run.model.batch
-    at_least, at_most = ("at least ", "at most ") if totals.lower_bound else ("", "")
+    at_least, at_most = words.at_least(totals.lower_bound), words.at_most(totals.lower_bound)
     per_batch = f" for a batch of {batch}" if batch > 1 else ""
     yield (
         "Latency",
@@ -73,7 +73,7 @@ def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
     )
     yield (
         "Energy",
-        f"{at_least}{format_quantity(totals.energy_j, 'energy')} ({parts}) on "
+        f"{at_least}{words.energy(totals.energy_j)} ({parts}) on "
         f"{words.number(totals.area_mm2)} mm2. {PHYSICAL_CAVEAT}",
     )
     if on_host := [layer for layer in run.layers if layer.unit == "host"]:
@@ -98,7 +98,7 @@ def memory_facts(result: Footprint) -> Iterator[tuple[str, str]]:
     fit = "in" if totals.fits_pool else "OVER"
     yield (
         "Memory",
-        f"{'at least ' * totals.lower_bound}{size(total)} of DRAM, "
+        f"{words.at_least(totals.lower_bound)}{size(total)} of DRAM, "
         f"{percent(totals.dram_padding_bytes, total)} "
         f"of it padding; {fit} the pool of {size(pool)} ({percent(total, pool)})",
     )
@@ -193,18 +193,18 @@ def _layers(run: Run, all_layers: bool) -> str:
     if not all_layers and len(layers) > _COSTLIEST_LAYERS:
         layers = sorted(layers, key=lambda layer: -layer.cycles)[:_COSTLIEST_LAYERS]
         note = f"\nThe {len(layers)} costliest of {len(run.layers)} layers; --layers shows all."
-    headings = ["layer", "op", "unit", ">MACs", ">cycles", ">time", ">MAC use", "bound by"]
     rows = (
-        [
-            words.shorten(layer.name, 24),
-            layer.op,
-            layer.unit,
-            f"{layer.macs:,}",
-            f"{layer.cycles:,}",
-            percent(layer.cycles, run.totals.cycles),
-            percent(layer.mac_utilization),
-            BOUNDS[layer.bound],
-        ]
+        [words.shorten(layer.name, 24), layer.op, layer.unit, *layer_cost_cells(layer, run)]
         for layer in layers
     )
-    return table(headings, rows) + note
+    return table(["layer", "op", "unit", *LAYER_COST_HEADINGS], rows) + note
+
+
+def layer_cost_cells(layer: LayerTiming, run: Run) -> list[str]:
+    return [
+        f"{layer.macs:,}",
+        f"{layer.cycles:,}",
+        percent(layer.cycles, run.totals.cycles),
+        percent(layer.mac_utilization),
+        BOUNDS[layer.bound],
+    ]

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from trinity_sim.report.words import inert
+from trinity_sim.report.words import printable
 
 WIDTH = 100
 _GAP = "  "
@@ -17,7 +17,11 @@ def paragraph(text: str, label: str = "") -> str:
     """Wrapped text, hanging beside its label."""
     indent = " " * len(label)
     return textwrap.fill(
-        inert(text), WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
+        printable(text),
+        WIDTH,
+        initial_indent=label,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
     )
 
 
@@ -32,7 +36,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     right = [heading.startswith(">") for heading in headings]
     cells = [
         [heading.removeprefix(">") for heading in headings],
-        *([inert(cell) for cell in row] for row in rows),
+        *([printable(cell) for cell in row] for row in rows),
     ]
     widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
     text_columns = [index for index, is_right in enumerate(right) if not is_right]
@@ -58,8 +62,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
-def page(*sections: str) -> str:
-    return "\n\n".join(filter(None, sections))
+def sections(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def _columns(text: str) -> int:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 NAME_WIDTH = 60
+OPEN_ROWS = 100  # A longer table starts folded.
 MOST_ROWS = 2_000
 
 

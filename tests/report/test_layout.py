@@ -1,4 +1,4 @@
-from trinity_sim.report.terminal import table
+from trinity_sim.report.text.layout import table
 
 
 def test_a_shape_is_wrapped_last_and_only_between_its_sizes():

@@ -1,0 +1,40 @@
+"""A result in each format that an option can ask for. A format is imported only when asked for."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from trinity_sim.results.record import Record
+
+Paths = Mapping[str, str]  # By format.
+
+
+def rendered(paths: Paths, result: Any, rows: Iterable[object]) -> list[tuple[str, str]]:
+    """Each path with its content. `rows` are the result's main table."""
+    return [(path, _render(form, result, rows)) for form, path in paths.items()]
+
+
+def _render(form: str, result: Any, rows: Iterable[object]) -> str:
+    match form:
+        case "json":
+            from trinity_sim.report.data import to_json
+
+            return to_json(result.to_dict() if isinstance(result, Record) else result)
+        case "csv":
+            from trinity_sim.report.data import to_csv
+
+            return to_csv(rows)
+        case "html":
+            from trinity_sim.report.html import to_html
+
+            return to_html(result, shlex.join(["trinity-sim", *sys.argv[1:]]))
+        case "trace":
+            from trinity_sim.report.traces import to_trace
+
+            return to_trace(result)
+        case "tracealloc":
+            from trinity_sim.report.traces import to_tracealloc
+
+            return to_tracealloc(result)
+    raise AssertionError(f"no option writes {form}")

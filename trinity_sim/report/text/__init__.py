@@ -1,0 +1,1 @@
+"""Each result in the terminal, and the sentences and cells that its HTML page shares."""
