@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 
+OUT_OF_MEMORY = (
+    "this machine ran out of memory. Free some, or give a smaller model, shape, batch or duration."
+)
+
 
 class TrinitySimError(Exception):
     """The input cannot be used as it is."""
@@ -17,6 +21,10 @@ class HardwareError(TrinitySimError):
 
 class CompileError(TrinitySimError):
     """A valid model cannot run on a valid design."""
+
+
+class ArgumentError(TrinitySimError, TypeError):
+    """A public function was given the wrong type of argument."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

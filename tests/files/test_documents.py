@@ -1,7 +1,7 @@
 import pytest
 
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.files import check_format_version, parse_document, read_document
+from trinity_sim.files import check_format_version, parse_document
 
 
 @pytest.mark.parametrize(
@@ -13,9 +13,8 @@ from trinity_sim.files import check_format_version, parse_document, read_documen
         '// Title\n{" NAME": "a,]//", /* x\ny */ "dla": {"buffer_sizes": [1, 2, ],}, // z\n}',
     ],
 )
-def test_toml_and_json_give_the_same_document(tmp_path, text):
-    (tmp_path / "a").write_text(text)
-    assert read_document(tmp_path / "a") == {"name": "a,]//", "dla": {"buffer_sizes": [1, 2]}}
+def test_toml_and_json_give_the_same_document(text):
+    assert parse_document(text.encode(), "a") == {"name": "a,]//", "dla": {"buffer_sizes": [1, 2]}}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +22,8 @@ def test_toml_and_json_give_the_same_document(tmp_path, text):
     [
         ("a = 1\nb = \nc = 2", "line 2 is not valid TOML"),
         ('/* x\n*/ {"a": 1,\n"b" 2}', "line 3 is not valid JSON"),
+        ('{"\u00e9\u00e9\u00e9\u00e9": 1\n"b": 2}', "line 2 .*column 1"),
+        (r'{"a": "x\ud800"}', "line 1 .*surrogate"),
         ("a = 1\nb = [1,", "line 2 .*cut short"),
         ('{"a": [1,', "line 1 .*cut short"),
         ("a = \u201cx\u201d", "curly quotes"),
@@ -43,10 +44,6 @@ def test_toml_and_json_give_the_same_document(tmp_path, text):
 def test_a_bad_document_is_refused_with_its_place(text, cause):
     with pytest.raises(TrinitySimError, match=f"(?s)^f: .*{cause}"):
         parse_document(text.encode(), "f")
-
-
-def test_half_a_surrogate_pair_is_replaced():
-    assert parse_document(rb'{"a": "x\ud800"}', "f") == {"a": "x?"}
 
 
 @pytest.mark.parametrize(

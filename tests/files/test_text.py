@@ -17,7 +17,7 @@ def test_text_reads_the_same_however_it_was_saved(encoding, newline):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (TEXT.encode("utf-16")[:-1], "UTF-16 text is cut short"),
+        (TEXT.encode("utf-16")[:-1], "cut short"),
         (b"name = 1\0\x01\x02", "binary data"),
         (b"\xef\xbb\xbf \r\n", "empty"),
     ],
@@ -25,6 +25,17 @@ def test_text_reads_the_same_however_it_was_saved(encoding, newline):
 def test_what_is_not_text_is_refused(data, cause):
     with pytest.raises(TrinitySimError, match=f"^a.toml: .*{cause}"):
         decode_text(data, "a.toml")
+
+
+@pytest.mark.parametrize("name", ["程篙滇瑚", "✓→≤", "모델", "\x1b[2J", "ÉÈÀÇÙ", "§§§¶¶©®™"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_short_file_of_odd_characters_is_not_taken_for_another_encoding(name, encoding):
+    for text in (f'name = "{name}"', f'name = "{name}"\n'):
+        assert decode_text(text.encode(encoding), "a") == text
+
+
+def test_another_code_page_can_only_misspell_a_comment():
+    assert decode_text("# 、。\nsize = 3".encode("shift_jis"), "a").endswith("\nsize = 3")
 
 
 def test_a_file_may_reach_the_limit_and_not_pass_it(tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.files import write_files
+from trinity_sim.files.writing import write_files
 
 
 @pytest.fixture

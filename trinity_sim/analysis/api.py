@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from trinity_sim.analysis.options import Model, ModelSource, Options, Shapes, load_model, sizes_of
 from trinity_sim.analysis.runs import at_rate, footprint_of, parse_rate, run_model
 from trinity_sim.analysis.subjects import hardware_info
+from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware, preset_names
 from trinity_sim.readers import builtin_models, read_nnstreamer
@@ -15,6 +16,7 @@ from trinity_sim.results.subjects import HardwareInfo
 Overrides = Mapping[str, object]
 
 
+@public
 def simulate(
     model: ModelSource,
     hardware: HardwareSource = DEFAULT_HARDWARE,
@@ -36,6 +38,7 @@ def simulate(
     return at_rate(run, rate_hz) if rate_hz else run
 
 
+@public
 def footprint(
     model: ModelSource | None = None,
     hardware: HardwareSource = DEFAULT_HARDWARE,
@@ -85,6 +88,7 @@ def list_hardware() -> dict[str, str]:
     return {name: load_hardware(name).description for name in preset_names()}
 
 
+@public
 def describe_hardware(
     hardware: HardwareSource = DEFAULT_HARDWARE, overrides: Overrides | None = None
 ) -> HardwareInfo:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import TrinitySimError, suggest
+from trinity_sim.files.kinds import MODEL, read_as
 from trinity_sim.graph import Graph, Metadata, Sizes
 from trinity_sim.passes import optimize
 from trinity_sim.readers import model_bytes, read_model_bytes
@@ -51,7 +52,8 @@ def load_model(source: ModelSource, sizes: Sizes, skip_passes: Iterable[str] = (
 def parse_model(
     file_name: str, data: bytes, sizes: Sizes, skip_passes: Iterable[str] = ()
 ) -> Model:
-    content = read_model_bytes(data, file_name, sizes)
+    with read_as(MODEL, data, file_name):
+        content = read_model_bytes(data, file_name, sizes)
     if isinstance(content, Graph):
         content = optimize(content, [skip_passes] if isinstance(skip_passes, str) else skip_passes)
     return Model(content, hashlib.sha256(data).hexdigest())

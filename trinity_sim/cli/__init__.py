@@ -9,8 +9,8 @@ import sys
 
 import click
 
-from trinity_sim.errors import TrinitySimError
-from trinity_sim.report.words import printable
+from trinity_sim.cli.status import OWN_FAULT, exit_statuses
+from trinity_sim.files import recording_inputs
 from trinity_sim.version import __version__
 
 # Each command's module is imported only when it is used, which keeps start-up short.
@@ -28,10 +28,6 @@ _MODULES = {
 }
 
 
-class _Refusal(click.ClickException):
-    exit_code = 2
-
-
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -43,11 +39,13 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with exit_statuses():  # --help prints from here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        with exit_statuses(), recording_inputs():
             return super().invoke(ctx)
-        except TrinitySimError as error:
-            raise _Refusal(printable(str(error), keep="\n")) from None
 
 
 @click.group(
@@ -68,4 +66,8 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting threads only slows the import.
-    cli(prog_name="trinity-sim")
+    try:
+        cli(prog_name="trinity-sim")
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(OWN_FAULT)

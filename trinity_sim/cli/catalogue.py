@@ -59,7 +59,6 @@ def hardware(
     deliver(
         to_toml(design).rstrip() if toml else hardware_text(info),
         rendered(paths, {"schema_version": SCHEMA_VERSION, **info.to_dict()}, rows),
-        sources=[name],
     )
 
 

@@ -42,5 +42,4 @@ def diff(
         diff_text(result, all_layers=layers),
         rendered(paths, result, result.layers),
         warnings=result.warnings,
-        sources=(*models, *designs),
     )

@@ -8,7 +8,6 @@ from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import hardware_options, output_options
 from trinity_sim.cli.output import deliver
 from trinity_sim.planning import comparison
-from trinity_sim.planning.measurements import model_files
 from trinity_sim.report.text.calibration import calibration_text
 from trinity_sim.report.text.comparison import comparison_text
 
@@ -24,7 +23,6 @@ def compare(paths: Paths, **request: Any) -> None:
         comparison_text(result),
         rendered(paths, result, result.cases),
         warnings=result.warnings,
-        sources=_sources(request),
     )
 
 
@@ -54,9 +52,4 @@ def calibrate(
         calibration_text(result, output),
         [(output, result.toml), *rendered(paths, result, result.cases)],
         warnings=result.warnings,
-        sources=_sources(request),
     )
-
-
-def _sources(request: dict[str, Any]) -> list[str]:
-    return [request["measurements"], request["hardware"], *model_files(request["measurements"])]

@@ -78,7 +78,6 @@ def run(
                 totals.lower_bound,
             ),
         ],
-        sources=(request["model"], request["hardware"]),
     )
 
 
@@ -121,7 +120,6 @@ def footprint(
         breaches=_breach(
             "DRAM footprint", totals.dram_footprint_bytes, max_memory, "size", totals.lower_bound
         ),
-        sources=(request["model"], request["hardware"]),
     )
 
 

@@ -53,7 +53,6 @@ def scenario(
         rendered(paths, result, map(_row, result.streams)),
         warnings=result.warnings,
         breaches=result.failures if require_deadlines else (),
-        sources=(file, hardware, *(stream.model.path for stream in workload.streams)),
     )
 
 

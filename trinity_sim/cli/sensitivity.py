@@ -27,5 +27,4 @@ def sensitivity(paths: Paths, **request: Any) -> None:
         sensitivity_text(result),
         rendered(paths, result, result.figures),
         warnings=result.warnings,
-        sources=(request["model"], request["hardware"]),
     )

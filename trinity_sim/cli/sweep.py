@@ -11,7 +11,7 @@ import click
 
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import exact_option, hardware_options, model_options, output_options
-from trinity_sim.cli.output import deliver
+from trinity_sim.cli.output import check_paths, deliver
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.planning import sweep as planning
 from trinity_sim.report.text.sweep import sweep_text
@@ -56,13 +56,12 @@ def sweep(
 ) -> None:
     """Run each MODEL, or each scenario file, on many designs, and find which is enough."""
     _check_folders(*paths.values())
-    with _progress(request["store"]) as progress:
+    with _progress(request["store"], paths) as progress:
         result = planning.sweep(**request, progress=progress)
     deliver(
         sweep_text(result, all_points=all_points),
         rendered(paths, result, result.points),
         warnings=result.warnings,
-        sources=(*request["models"], request["hardware"], *result.varied.get("hardware", ())),
     )
 
 
@@ -76,13 +75,15 @@ def _check_folders(*paths: str | None) -> None:
 
 
 @contextmanager
-def _progress(store: str | None) -> Iterator[Callable[[planning.Progress], None]]:
+def _progress(store: str | None, paths: Paths) -> Iterator[Callable[[planning.Progress], None]]:
     with _bar() if sys.stderr.isatty() else nullcontext(lambda progress: None) as draw:
 
         def report(progress: planning.Progress) -> None:
-            if progress.stage == "points" and progress.done == progress.stored > 0:
-                found = f"{progress.stored:,} of {progress.total:,} points"
-                click.echo(f"Found {found} in the store.", file=sys.stderr)
+            if progress.stage == "points" and progress.done == progress.stored:
+                check_paths(paths.values())  # All is read by now, and nothing has run.
+                if progress.stored:
+                    found = f"{progress.stored:,} of {progress.total:,} points"
+                    click.echo(f"Found {found} in the store.", file=sys.stderr)
             draw(progress)
 
         try:
@@ -90,7 +91,7 @@ def _progress(store: str | None) -> Iterator[Callable[[planning.Progress], None]
         except KeyboardInterrupt:
             advice = "The same command goes on from here." if store else "--store DIR would resume."
             click.echo(f"Interrupted. {advice}", file=sys.stderr)
-            sys.exit(130)
+            raise
 
 
 @contextmanager

@@ -1,14 +1,12 @@
 """TOML and JSON documents, read into dictionaries with lower-case keys."""
 
-import json
-import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.files.text import decode_text, read_bytes
+from trinity_sim.files.text import decode_text
 
 MAX_NESTING = 32
 _MAX_INTEGER = 2**64
@@ -16,19 +14,12 @@ _TOO_DEEP = f"it nests deeper than the limit of {MAX_NESTING} levels. Flatten it
 _TOO_LARGE = "a number is too large for 64 bits. Correct it."
 
 _JSON_START = re.compile(r"\s*(\{|//|/\*|\[\s*\{)")
-_JSON_STRING = r'("(?:[^"\\\n]++|\\.)*+"?)'
-_JSON_COMMENT = re.compile(_JSON_STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_JSON_TRAILING_COMMA = re.compile(_JSON_STRING + r"|,(?=\s*+[\]}])")
 # tomllib takes quadratic time and memory over the parts of one dotted key.
 _ENDLESS_TOML_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){64}""")
 
 
 class _Pairs(list[tuple[str, Any]]):
     """A JSON object before its keys are checked for repeats."""
-
-
-def read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
-    return parse_document(read_bytes(path), os.fspath(path))
 
 
 def parse_document(data: bytes, name: str) -> dict[str, Any]:
@@ -71,16 +62,20 @@ def normalize_key(key: str) -> str:
 
 
 def _parse_json(text: str) -> object:
-    plain = text
-    for extra in (_JSON_COMMENT, _JSON_TRAILING_COMMA):
-        # Blanked and not removed, so that lines and columns stay true.
-        plain = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), plain)
+    import rapidjson
+
+    class Decoder(rapidjson.Decoder):
+        def start_object(self) -> Any:
+            return _Pairs()
+
     try:
-        return json.loads(plain, object_pairs_hook=_Pairs)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        at_end = not plain[error.pos :].strip()
-        raise _syntax_error("JSON", text, None if at_end else error.lineno, cause) from None
+        return Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(text)
+    except rapidjson.JSONDecodeError as error:
+        place, _, cause = str(error).rstrip(".").partition(": ")
+        read = text.encode()[: int(place.split()[-1])].decode(errors="ignore")  # A byte offset.
+        *earlier, last = read.split("\n")
+        line = len(earlier) + 1 if text[len(read) :].strip() else None
+        raise _syntax_error("JSON", text, line, f"{cause} at column {len(last) + 1}") from None
 
 
 def _parse_toml(text: str) -> object:
@@ -122,7 +117,7 @@ def _normalize(value: object, path: tuple[str, ...] = ()) -> object:
     if isinstance(value, list):
         return [_normalize(item, (*path, f"[{index}]")) for index, item in enumerate(value)]
     if isinstance(value, str):
-        return _printable(value).strip()
+        return value.strip()
     if isinstance(value, int) and abs(value) >= _MAX_INTEGER:
         raise TrinitySimError(f"{_dotted(path)}: {_TOO_LARGE}")
     return value
@@ -131,17 +126,12 @@ def _normalize(value: object, path: tuple[str, ...] = ()) -> object:
 def _normalize_table(pairs: Iterable[tuple[str, Any]], path: tuple[str, ...]) -> dict[str, object]:
     table: dict[str, object] = {}
     for written, value in pairs:
-        key = normalize_key(_printable(written))
+        key = normalize_key(written)
         place = (*path, f".{key}")
         if key in table:
             raise TrinitySimError(f'the key "{_dotted(place)}" is given twice. Keep one.')
         table[key] = _normalize(value, place)
     return table
-
-
-def _printable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no output could encode."""
-    return text.encode(errors="replace").decode()
 
 
 def _dotted(path: tuple[str, ...]) -> str:

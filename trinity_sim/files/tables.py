@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,7 +11,7 @@ from functools import cached_property
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files.documents import normalize_key
 from trinity_sim.files.numbers import readings
-from trinity_sim.files.text import decode_text, read_bytes
+from trinity_sim.files.text import decode_text
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 1_000
@@ -114,10 +113,6 @@ class Row:
             f'"{cell}" could mean {values[0].normalize():f} or {values[1]}. '
             "Leave out a thousands separator, or write more or fewer than three decimals.",
         )
-
-
-def read_table(path: str | os.PathLike[str], is_header: HeaderTest, expected: str) -> Table:
-    return parse_table(read_bytes(path), os.fspath(path), is_header, expected)
 
 
 def parse_table(data: bytes, name: str, is_header: HeaderTest, expected: str) -> Table:

@@ -1,7 +1,6 @@
 """Hardware files: the presets, users' own, and writing one to edit."""
 
 import functools
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from trinity_sim.errors import HardwareError, TrinitySimError, suggest
-from trinity_sim.files import check_format_version, read_document
+from trinity_sim.files import OwnText, check_format_version, parse_document, read_bytes
+from trinity_sim.files.kinds import HARDWARE, read_as
 from trinity_sim.hardware.description import FIGURES, Hardware, figure_key, parse_figure
 from trinity_sim.hardware.figure import Origin, Provenance, Value
 
@@ -36,30 +36,26 @@ def load_hardware(
 
 def to_toml(hardware: Hardware) -> str:
     """A complete hardware file, which reads back to the same figures and origins."""
-    lines = [
-        "format_version = 1",
-        f"name = {_toml(hardware.name)}",
-        f"description = {_toml(hardware.description)}",
-        "",
-        "# Change any value. A plain key = value will do, and has the origin user.",
-    ]
-    current_section = ""
+    import tomlkit
+
+    document = tomlkit.document()
+    document.update(format_version=1, name=hardware.name, description=hardware.description)
+    document.add(tomlkit.nl())
+    document.add(
+        tomlkit.comment("Change any value. A plain key = value will do, and has the origin user.")
+    )
     for key, spec in FIGURES.items():
-        section, _, name = key.rpartition(".")
-        if section != current_section:
-            lines += ["", f"[{section}]"]
-            current_section = section
         known = hardware.provenance(key)
-        entry = (spec.written(hardware.value(key)), known.origin, known.source)
-        fields = [f"{k} = {_toml(v)}" for k, v in zip(_ENTRY_KEYS, entry, strict=False)]
+        fields = (spec.written(hardware.value(key)), known.origin, known.source)
+        entry = tomlkit.inline_table().add(tomlkit.ws(" "))
+        entry.update(zip(_ENTRY_KEYS, fields, strict=False))
         if known.plausible:
-            fields.append(f"range = {_toml(tuple(map(spec.written, known.plausible)))}")
-        lines += [f"# {spec.meaning}.", f"{name} = {{ {', '.join(fields)} }}"]
-    return "\n".join(lines) + "\n"
-
-
-def _toml(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+            entry["range"] = list(map(spec.written, known.plausible))
+        section, _, name = key.rpartition(".")
+        table = document.setdefault(section, tomlkit.table()) if section else document
+        table.add(tomlkit.comment(f"{spec.meaning}."))
+        table.add(name, entry.add(tomlkit.ws(" ")))
+    return tomlkit.dumps(document)
 
 
 def _load(source: str, derived: tuple[Path, ...]) -> Hardware:
@@ -73,16 +69,19 @@ def _load(source: str, derived: tuple[Path, ...]) -> Hardware:
         )
     if os.path.realpath(path) in map(os.path.realpath, derived):
         raise HardwareError(f"{path} is its own base. Base it on a preset.")
-    return _read(path, derived)
+    data = read_bytes(path)
+    with read_as(HARDWARE, data, str(path)):
+        return _parse(data, path, derived)
 
 
 @functools.cache
 def _preset(name: str) -> Hardware:
-    return _read(_PRESETS / f"{name}.toml", ())
+    path = _PRESETS / f"{name}.toml"
+    return _parse(OwnText(read_bytes(path)), path, ())
 
 
-def _read(path: Path, derived: tuple[Path, ...]) -> Hardware:
-    document = read_document(path)
+def _parse(data: bytes, path: Path, derived: tuple[Path, ...]) -> Hardware:
+    document = parse_document(data, str(path))
     check_format_version(document, str(path))
     del document["format_version"]
     try:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from trinity_sim.arguments import public
 from trinity_sim.errors import HardwareError, TrinitySimError
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
@@ -31,6 +32,7 @@ _LEAST_CASES_PER_FIGURE = 4
 _NEGLIGIBLE_ERROR = 0.001
 
 
+@public
 def calibrate(
     measurements: str | os.PathLike[str],
     fit: str | Iterable[str],

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from trinity_sim.analysis.cautions import compilation_warnings
 from trinity_sim.analysis.execution import Execution, execute, main_bound
 from trinity_sim.analysis.subjects import hardware_info
+from trinity_sim.arguments import public
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
 from trinity_sim.planning.measurements import Case, Measurements, read_measurements
 from trinity_sim.results.comparison import ComparedCase, Comparison
 from trinity_sim.scenarios.references import refusals_at
 
 
+@public
 def compare(
     measurements: str | os.PathLike[str],
     hardware: HardwareSource = DEFAULT_HARDWARE,

@@ -10,7 +10,9 @@ from typing import Any
 from trinity_sim.analysis.options import Options, load_model, sizes_of
 from trinity_sim.analysis.subjects import model_info
 from trinity_sim.errors import TrinitySimError, suggest
-from trinity_sim.files import Row, Table, read_bytes, read_table
+from trinity_sim.files import read_bytes
+from trinity_sim.files.kinds import MEASUREMENTS, read_as
+from trinity_sim.files.tables import Row, Table, parse_table
 from trinity_sim.graph import Graph
 from trinity_sim.readers.description import read_description
 from trinity_sim.results.subjects import ModelInfo
@@ -50,20 +52,14 @@ class Measurements:
 
 
 def read_measurements(path: str | os.PathLike[str]) -> Measurements:
-    table = _table(path)
-    for choices in (("name",), _TIMES, ("model", "op")):
-        _require(table.rows[0], *choices)
+    name, data = os.fspath(path), read_bytes(path)
+    with read_as(MEASUREMENTS, data, name):
+        table = parse_table(data, name, lambda header: len(_COLUMNS & set(header)) > 1, _HEADER)
+        for choices in (("name",), _TIMES, ("model", "op")):
+            _require(table.rows[0], *choices)
     cases = tuple(map(_case, table.rows))
-    sha256 = hashlib.sha256(read_bytes(path)).hexdigest()
-    return Measurements(table.name, sha256, cases, tuple(_warnings(table, cases)))
-
-
-def model_files(path: str | os.PathLike[str]) -> list[str]:
-    return [_model_source(row) for row in _table(path).rows if row.text("model")]
-
-
-def _table(path: str | os.PathLike[str]) -> Table:
-    return read_table(path, lambda columns: len(_COLUMNS.intersection(columns)) > 1, _HEADER)
+    sha256 = hashlib.sha256(data).hexdigest()
+    return Measurements(name, sha256, cases, tuple(_warnings(table, cases)))
 
 
 def _warnings(table: Table, cases: tuple[Case, ...]) -> Iterator[str]:
@@ -104,12 +100,8 @@ def _case(row: Row) -> Case:
     return Case(row.text("name"), row.line, row.place, graph, options, cycles, latency_s, info)
 
 
-def _model_source(row: Row) -> str:
-    return model_source(row.text("model"), Path(row.table.name).parent)
-
-
 def _model(row: Row) -> tuple[Graph, Options, ModelInfo]:
-    source = _model_source(row)
+    source = model_source(row.text("model"), Path(row.table.name).parent)
     for column in _LAYER_COLUMNS:
         if row.text(column):
             raise row.error(column, "this describes a single layer, not a model. Empty the cell.")

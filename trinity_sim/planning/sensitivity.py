@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from trinity_sim.analysis.options import ModelSource, Options, Shapes, load_model, sizes_of
 from trinity_sim.analysis.runs import run_model
+from trinity_sim.arguments import public
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
     FIGURES,
@@ -21,6 +22,7 @@ Quantities = Mapping[str, float]
 _RATING_KEYS = ("clock", "dla.rows", "dla.columns")
 
 
+@public
 def sensitivity(
     model: ModelSource,
     hardware: HardwareSource = DEFAULT_HARDWARE,

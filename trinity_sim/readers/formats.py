@@ -5,7 +5,7 @@ from enum import Enum, auto
 from pathlib import PurePath
 
 from trinity_sim.errors import ModelError
-from trinity_sim.files import guess_encoding
+from trinity_sim.files.kinds import ascii_of
 from trinity_sim.readers.foreign import (
     SIGNATURE_BYTES,
     refuse_foreign_content,
@@ -42,16 +42,15 @@ def detect_format(data: bytes, name: str) -> Format:
     suffix = PurePath(name).suffix.lower()
     if _ONNX_START.match(data) and suffix != ".mlmodel":  # Core ML starts in the same way.
         return Format.ONNX
-    text = data[:SIGNATURE_BYTES].decode(guess_encoding(data), errors="replace").lstrip("\ufeff")
-    is_text = "\0" not in text
-    if is_text and _DESCRIPTION.search(text):
+    text = ascii_of(data[:SIGNATURE_BYTES])
+    if _DESCRIPTION.search(text):
         return Format.DESCRIPTION
     refuse_foreign_suffix(name)
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
-    if is_text and _TABLE.search(text):
+    if _TABLE.search(text):
         return Format.TABLE
-    if is_text and text.lstrip().startswith(("{", "#")):
+    if text.lstrip().startswith(("{", "#")):
         return Format.DESCRIPTION
     raise ModelError(
         f"{name}: this is not a model in a known format. Give a TFLite, Circle or ONNX file, "

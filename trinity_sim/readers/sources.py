@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from trinity_sim.errors import ModelError, suggest
-from trinity_sim.files import read_bytes, read_document
+from trinity_sim.files import OwnText, parse_document, read_bytes
+from trinity_sim.files.kinds import MODEL, read_as
 from trinity_sim.readers.foreign import SIGNATURE_BYTES
 from trinity_sim.readers.formats import detect_format
 from trinity_sim.readers.refusals import as_model_error
@@ -16,13 +17,18 @@ MODEL_LIMIT_BYTES = 4 * 2**30
 
 def builtin_models() -> Mapping[str, str]:
     """Each built-in model's name and one-line description."""
-    return {name: read_document(path)["description"] for name, path in _builtin_paths().items()}
+    return {
+        name: parse_document(OwnText(read_bytes(path)), name)["description"]
+        for name, path in _builtin_paths().items()
+    }
 
 
 def model_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
     """The file name and content of a model. A file wins over a built-in model of the same name."""
-    path = _locate(os.fspath(source))
     with as_model_error():
+        if path := _builtin_path(os.fspath(source)):
+            return path.name, OwnText(read_bytes(path))
+        path = Path(source)
         _refuse_early(path)
         return path.name, read_bytes(path, MODEL_LIMIT_BYTES)
 
@@ -36,16 +42,17 @@ def _builtin_paths() -> dict[str, Path]:
     raise ModelError("The built-in models are missing. Install trinity-sim again.")
 
 
-def _locate(source: str) -> Path:
+def _builtin_path(source: str) -> Path | None:
+    """None for what is meant as a path."""
     # os.path answers False for a name that the system rejects, where pathlib raises.
     if os.path.isfile(source) or os.path.dirname(source) or "." in source:  # noqa: PTH113, PTH120
-        return Path(source)
+        return None
     builtins = _builtin_paths()
     name = "-".join(source.lower().replace("_", " ").split())
     if name in builtins:
         return builtins[name]
     if os.path.exists(source):  # noqa: PTH110
-        return Path(source)
+        return None
     raise ModelError(
         f'"{source}" is neither a file nor a built-in model. {suggest(name, builtins)}'
     )
@@ -56,4 +63,6 @@ def _refuse_early(path: Path) -> None:
     with suppress(OSError, ValueError):  # read_bytes explains these.
         if path.is_file() and path.stat().st_size > SIGNATURE_BYTES:
             with path.open("rb") as file:
-                detect_format(file.read(SIGNATURE_BYTES), path.name)
+                start = file.read(SIGNATURE_BYTES)
+            with read_as(MODEL, start, path.name):
+                detect_format(start, path.name)

@@ -4,8 +4,10 @@ import os
 
 from trinity_sim.analysis.api import Overrides
 from trinity_sim.analysis.options import Options
+from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files import parse_document
+from trinity_sim.files.kinds import MODEL, SCENARIO, ascii_of, kind_of
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
 from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.scenarios.description import Scenario
@@ -15,6 +17,7 @@ from trinity_sim.scenarios.simulation import Progress, simulate
 __all__ = ["Progress", "Scenario", "is_scenario", "load_scenario", "run_scenario", "scenario"]
 
 
+@public
 def scenario(
     file: str | os.PathLike[str],
     hardware: HardwareSource = DEFAULT_HARDWARE,
@@ -38,12 +41,12 @@ def scenario(
 
 def is_scenario(file_name: str, data: bytes) -> bool:
     """Whether a file is meant as a scenario rather than a model. It may still be invalid."""
-    try:
-        return b"streams" in data[: 2**20].lower().replace(b"\0", b"") and (
-            "streams" in parse_document(data, file_name)
-        )
-    except TrinitySimError:
+    if "streams" not in ascii_of(data[: 2**20]).lower():
         return False
+    try:
+        return "streams" in parse_document(data, file_name)
+    except TrinitySimError:
+        return kind_of(data, MODEL) is SCENARIO
 
 
 def load_scenario(

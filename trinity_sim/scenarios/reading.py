@@ -6,7 +6,8 @@ from pathlib import Path
 
 from trinity_sim.analysis.options import sizes_of
 from trinity_sim.errors import ModelError, TrinitySimError
-from trinity_sim.files import check_format_version, read_document
+from trinity_sim.files import check_format_version, parse_document, read_bytes
+from trinity_sim.files.kinds import SCENARIO, read_as
 from trinity_sim.files.validation import validate
 from trinity_sim.readers import model_bytes
 from trinity_sim.readers.description.values import nearest_name
@@ -23,9 +24,11 @@ _OPTIONS_AS_KEYS = (
 
 def read_scenario(file: str, changes: Mapping[str, object]) -> Scenario:
     """`changes` replace top-level keys of the file."""
-    document = read_document(file) | dict(changes)
-    check_format_version(document, file)
-    table = validate(ScenarioTable, document, file)
+    data = read_bytes(file)
+    with read_as(SCENARIO, data, file):
+        document = parse_document(data, file) | dict(changes)
+        check_format_version(document, file)
+        table = validate(ScenarioTable, document, file)
     streams: list[Stream] = []
     for stream in table.streams:
         with within(file, stream.name):

@@ -22,7 +22,8 @@ def refusals_at(place: str) -> Iterator[None]:
     try:
         yield
     except TrinitySimError as error:
-        raise type(error)(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def within(file: str, stream_name: str) -> AbstractContextManager[None]:

@@ -102,8 +102,6 @@ class ScenarioTable(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _is_only_a_workload(cls, document: dict[str, Any]) -> dict[str, Any]:
-        if "streams" not in document and document.keys() & {"inputs", "layers"}:
-            raise ValueError("this is a model, not a scenario. Name it in a [[streams]] table.")
         for key, option in (("hardware", "--hardware NAME"), ("devices", "--set devices=2")):
             if key in document:
                 raise ValueError(f'"{key}" is not part of a scenario. Give it with {option}.')

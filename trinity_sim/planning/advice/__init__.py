@@ -7,6 +7,7 @@ from typing import Any
 from trinity_sim.analysis.api import Overrides, footprint
 from trinity_sim.analysis.options import ModelSource, Options, Shapes, load_model, sizes_of
 from trinity_sim.analysis.runs import at_rate, parse_rate, run_model
+from trinity_sim.arguments import public
 from trinity_sim.errors import CompileError
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware
@@ -22,6 +23,7 @@ _ADVISERS = (earlier_outputs, device_operators, narrower_layers, other_options, 
 _LEAST_SHARE = 0.01  # Less than this is as likely a quirk of the schedule as a saving.
 
 
+@public
 def advise(
     model: ModelSource,
     hardware: HardwareSource = DEFAULT_HARDWARE,

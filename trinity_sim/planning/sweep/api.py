@@ -9,6 +9,7 @@ from functools import partial
 from trinity_sim.analysis.options import ModelSource, Options, Shapes, sizes_of
 from trinity_sim.analysis.runs import parse_rate
 from trinity_sim.analysis.subjects import hardware_info
+from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
@@ -40,6 +41,7 @@ from trinity_sim.results.subjects import HardwareInfo
 from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
 
 
+@public
 def sweep(
     models: ModelSource | Iterable[ModelSource],
     vary: Vary | None = None,

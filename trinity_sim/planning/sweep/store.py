@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trinity_sim
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.files import write_files
+from trinity_sim.files.writing import write_files
 from trinity_sim.hardware import FIGURES
 from trinity_sim.planning.ranges import uncertain_keys
 from trinity_sim.planning.sweep.jobs import Job

@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
+from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError, suggest
 from trinity_sim.report.memories import capacity_bytes, memories
 from trinity_sim.report.plots import style
@@ -21,6 +22,7 @@ _ROLE_COLOURS = {
 }
 
 
+@public
 def padding(result: Footprint, ax: Axes | None = None) -> Axes:
     """Payload against padding in the largest buffers."""
     every = _tensor_buffers(result)
@@ -48,6 +50,7 @@ def padding(result: Footprint, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def memory_map(result: Footprint, ax: Axes | None = None, *, memory: str = "dram") -> Axes:
     """Address against time in "dram", "dla.buffer" or "dsp.scratchpad"."""
     held = memories(result)

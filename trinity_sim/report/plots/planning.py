@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 from matplotlib.axes import Axes
 
+from trinity_sim.arguments import public
 from trinity_sim.report.plots import style
 from trinity_sim.results.comparison import Comparison
 from trinity_sim.results.sensitivity import Sensitivity
@@ -15,6 +16,7 @@ _MARKERS = "os^Dv<"
 _BAND = 0.1
 
 
+@public
 def pareto(sweep: Sweep, ax: Axes | None = None) -> Axes:
     """Speed against area. Filled points are the Pareto front of latency, energy and area."""
     ax = style.prepared(ax, 4.0)
@@ -55,6 +57,7 @@ def pareto(sweep: Sweep, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def predicted_against_measured(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """A point for each case. Those below the line are predicted too fast."""
     ax = style.prepared(ax, 4.4)
@@ -82,6 +85,7 @@ def predicted_against_measured(comparison: Comparison, ax: Axes | None = None) -
     return ax
 
 
+@public
 def sensitivity_ranking(sensitivity: Sensitivity, ax: Axes | None = None) -> Axes:
     """The latency with each figure alone at the ends of its range, the largest effect first."""
     shown = [figure for figure in sensitivity.figures if figure.latency_effect][: style.MOST_ROWS]

@@ -3,10 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from trinity_sim.arguments import public
 from trinity_sim.report.plots import style
 from trinity_sim.results.scenario import ScenarioResult, StreamOutcome
 
 
+@public
 def latencies(scenario: ScenarioResult, ax: Axes | None = None) -> Axes:
     """Each stream's latencies against its deadline. Of many streams, the tightest are shown."""
     tightest = sorted(scenario.streams, key=_tightness, reverse=True)[: style.MOST_ROWS]

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from trinity_sim.arguments import public
 from trinity_sim.report.lanes import LANES, busy_share, even_edges, port_bytes_per_s
 from trinity_sim.report.plots import style
 from trinity_sim.report.words import percent
@@ -23,6 +24,7 @@ _CAUSE_COLOURS = {
 }
 
 
+@public
 def timeline(run: Run, ax: Axes | None = None) -> Axes:
     """The six lanes, and the host's if it is used. A lane is as full as it is busy."""
     used = {activity.lane for activity in run.timeline}
@@ -45,6 +47,7 @@ def timeline(run: Run, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def layer_time(run: Run, ax: Axes | None = None) -> Axes:
     """The time of the costliest layers, by cause."""
     shown = sorted((x for x in run.layers if x.cycles), key=lambda x: -x.cycles)[: style.MOST_ROWS]
@@ -70,6 +73,7 @@ def layer_time(run: Run, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def roofline(run: Run, ax: Axes | None = None) -> Axes:
     """Speed against work per byte. Fused layers share their traffic, so a point is a group."""
     ax, figure = style.prepared(ax), run.hardware.number
@@ -114,6 +118,7 @@ def roofline(run: Run, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def layer_changes(diff: Diff, ax: Axes | None = None) -> Axes:
     """The layers whose time differs most between A and B."""
     shown = [layer for layer in diff.layers[: style.MOST_ROWS] if layer.change_s]

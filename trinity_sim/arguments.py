@@ -1,0 +1,77 @@
+"""Makes the public functions refuse a wrong type of argument, by their own annotations."""
+
+import functools
+import inspect
+import numbers
+import os
+import reprlib
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from types import NoneType, UnionType
+from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
+
+from trinity_sim.errors import OUT_OF_MEMORY, ArgumentError, TrinitySimError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# A number may be numpy's, or text as on the command line. Its value is checked where it is used.
+_STAND_INS: dict[Any, Any] = {
+    int: numbers.Number | str,
+    float: numbers.Number | str,
+    Sequence: Iterable,
+}
+_NOUNS: dict[Any, str] = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "True or False",
+    os.PathLike: "a path",
+    Mapping: "a dict",
+    Sequence: "a list",
+    Iterable: "a list",
+    Callable: "a function",
+}
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """A wrong type of argument, and running out of memory, become refusals like any other."""
+
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        given = inspect.signature(function).bind(*args, **kwargs).arguments
+        for name, value in given.items():
+            _check(value, function.__annotations__[name], f"{function.__name__}(): {name}")
+        try:
+            return function(*args, **kwargs)
+        except MemoryError:
+            pass  # Leaving the handler frees the frames that hold the memory.
+        raise TrinitySimError(OUT_OF_MEMORY)
+
+    return guarded
+
+
+def _check(value: object, annotation: Any, place: str) -> None:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    choices = get_args(annotation) if is_union else (annotation,)
+    fitting = [choice for choice in choices if _is_instance(value, get_origin(choice) or choice)]
+    if not fitting:
+        kinds = (get_origin(choice) or choice for choice in choices if choice is not NoneType)
+        nouns = dict.fromkeys(_NOUNS.get(kind) or f"a {kind.__name__} object" for kind in kinds)
+        raise ArgumentError(
+            f"{place} is {reprlib.repr(value)}, of type {type(value).__name__}. "
+            f"Give {' or '.join(nouns)}."
+        )
+    match get_args(fitting[0]), value:
+        case (key_type, item_type), Mapping() as table:
+            for key, item in table.items():
+                _check(key, key_type, f"{place} has a key that")
+                _check(item, item_type, f"{place}[{key!r}]")
+        case (item_type,), Collection() as items if not isinstance(value, str):
+            for index, item in enumerate(items):
+                _check(item, item_type, f"{place}[{index}]")
+
+
+def _is_instance(value: Any, kind: Any) -> bool:
+    if kind is bool:  # 0, 1, None and numpy's will do; "no" would count as true.
+        return isinstance(value, Hashable) and value in (True, False, None)
+    return isinstance(value, _STAND_INS.get(kind, kind))
