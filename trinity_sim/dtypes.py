@@ -14,6 +14,7 @@ class DType(StrEnum):
 
     BOOL = "bool", 8
     INT2 = "int2", 2
+    UINT2 = "uint2", 2
     INT4 = "int4", 4
     UINT4 = "uint4", 4
     INT8 = "int8", 8
@@ -24,6 +25,8 @@ class DType(StrEnum):
     UINT32 = "uint32", 32
     INT64 = "int64", 64
     UINT64 = "uint64", 64
+    FLOAT4 = "float4", 4
+    FLOAT6 = "float6", 6
     FLOAT8 = "float8", 8
     FLOAT16 = "float16", 16
     BFLOAT16 = "bfloat16", 16

@@ -14,6 +14,7 @@ from trinity_sim.graph.order import running_order
 from trinity_sim.graph.ports import InnerShapesUnknown
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, show_shape
 from trinity_sim.graph.rules.movement import slice_attrs
+from trinity_sim.graph.sharing import folded_storage, storage_key
 from trinity_sim.graph.sizes import InputShapes, Sizes, resolve_inputs
 from trinity_sim.graph.verifier import verify
 from trinity_sim.graph.window import Window
@@ -40,6 +41,7 @@ __all__ = [
     "build_at_sizes",
     "can_evaluate",
     "evaluate",
+    "folded_storage",
     "infer_shapes",
     "normalize_axis",
     "numpy_dtype",
@@ -47,5 +49,6 @@ __all__ = [
     "running_order",
     "show_shape",
     "slice_attrs",
+    "storage_key",
     "verify",
 ]

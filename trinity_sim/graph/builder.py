@@ -16,6 +16,7 @@ from trinity_sim.graph.model import Graph, Op, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS
 from trinity_sim.graph.resizing import Refitter
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, require
+from trinity_sim.graph.sharing import folded_storage
 from trinity_sim.graph.sizes import InputShapes
 from trinity_sim.graph.verifier import verify
 from trinity_sim.graph.window import Window
@@ -58,9 +59,16 @@ class GraphBuilder:
         return self._inputs[-1]
 
     def add_constant(
-        self, name: str, shape: Shape, dtype: DType, values: Callable[[], Array] | None = None
+        self,
+        name: str,
+        shape: Shape,
+        dtype: DType,
+        values: Callable[[], Array] | None = None,
+        *,
+        storage: str | None = None,
     ) -> str:
-        return self._add_source(Tensor(name, tuple(shape), dtype, is_constant=True, values=values))
+        tensor = Tensor(name, tuple(shape), dtype, is_constant=True, values=values, storage=storage)
+        return self._add_source(tensor)
 
     def add_array(self, name: str, array: Array) -> str:
         return self.add_constant(name, array.shape, DTYPES[array.dtype.name], lambda: array)
@@ -190,8 +198,10 @@ class GraphBuilder:
         self._folded_elements = total
         arrays = evaluate(op, [tensor.values() for tensor in inputs if tensor.values], outputs)
         return [
-            replace(tensor, is_constant=True, values=array.view)
-            for tensor, array in zip(outputs, arrays, strict=True)
+            replace(
+                tensor, is_constant=True, values=array.view, storage=folded_storage(op, inputs, n)
+            )
+            for n, (tensor, array) in enumerate(zip(outputs, arrays, strict=True))
         ]
 
 

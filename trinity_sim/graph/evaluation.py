@@ -17,8 +17,11 @@ _Function = Callable[[Op, Sequence[Array]], Any]
 
 _STAND_INS = {
     DType.INT2: "int8",
+    DType.UINT2: "uint8",
     DType.INT4: "int8",
     DType.UINT4: "uint8",
+    DType.FLOAT4: "float32",
+    DType.FLOAT6: "float32",
     DType.FLOAT8: "float32",
     DType.BFLOAT16: "float32",
     DType.STRING: "uint8",

@@ -24,6 +24,12 @@ class Tensor:
     # Decodes a constant on demand. None where the file holds no values.
     values: Callable[[], NDArray[Any]] | None = field(default=None, compare=False, repr=False)
     declared_name: str | None = None  # The file's name for it, where that is empty or not unique.
+    storage: str | None = None  # Constants with the same key are forms of one weight.
+
+    @property
+    def stored_as(self) -> str:
+        """Of the constants that agree in this, only the largest takes space."""
+        return self.storage or self.name
 
     @property
     def elements(self) -> int:

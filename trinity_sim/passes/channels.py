@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import Op, Tensor
+from trinity_sim.graph import Op, Tensor, storage_key
 from trinity_sim.passes.editor import Editor
 
 Lazy = Callable[[], Any] | None  # None where the file lacks the values, or the scales to use them.
@@ -21,6 +21,11 @@ class Affine:
     scale: Tensor | None = None
     shift: Tensor | None = None
     subtracts: bool = False
+
+    @property
+    def terms(self) -> tuple[Tensor | None, Tensor | None, bool]:
+        """All but the source: what two layers with the same weights have in common."""
+        return self.scale, self.shift, self.subtracts
 
     def scales(self) -> Lazy:
         return vector(self.scale, 1.0)
@@ -72,8 +77,8 @@ def add_bias(editor: Editor, layer: Op, affine: Affine) -> str:
     dtype = old.dtype if old else weights.dtype if weights.dtype.is_float else DType.INT32
     values = lazily(lambda b, s, t: b * s + t, vector(old, 0.0), affine.scales(), affine.shifts())
     shape = (result.shape[result.depth_axis],)
-    name = f"{layer.name}/bias"
-    return editor.add_constant(name, shape, dtype, values if dtype.is_float else None)
+    name, storage = f"{layer.name}/bias", storage_key("bias", shape, old, *affine.terms)
+    return editor.add_constant(name, shape, dtype, values if dtype.is_float else None, storage)
 
 
 def with_activation_of(op: Op, layer: Op) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class Editor:
         self._places = {name: place for place, op in enumerate(graph.ops) for name in op.outputs}
         self._reads = Counter(name for op in graph.ops for name in op.inputs)
         self._reads.update(graph.outputs)
+        self._forms = Counter(t.stored_as for t in graph.tensors.values() if t.is_constant)
         self._stand_ins: dict[str, str] = {}
         self._removed: list[Op] = []
         self._changed = False
@@ -39,6 +40,10 @@ class Editor:
     def is_read_once(self, name: str) -> bool:
         """Being an output of the model counts as being read."""
         return self._reads[name] == 1
+
+    def is_shared(self, constant: Tensor) -> bool:
+        """Whether anything else reads this weight, in this form or another."""
+        return self._forms[constant.stored_as] > 1 or not self.is_read_once(constant.name)
 
     def sole_producer(self, name: str) -> Op | None:
         """The producer of an input that nothing else reads, which is then free to change."""
@@ -90,7 +95,7 @@ class Editor:
         self._changed = True
 
     def add_constant(
-        self, name: str, shape: Shape, dtype: DType, compute: Callable[[], Any] | None
+        self, name: str, shape: Shape, dtype: DType, compute: Callable[[], Any] | None, storage: str
     ) -> str:
         """`compute` runs when the values are first asked for. Its result is broadcast."""
         while name in self.tensors:
@@ -98,7 +103,9 @@ class Editor:
         values = compute and cache(
             lambda: np.broadcast_to(compute(), shape).astype(numpy_dtype(dtype))
         )
-        self.tensors[name] = Tensor(name, shape, dtype, is_constant=True, values=values)
+        self.tensors[name] = Tensor(
+            name, shape, dtype, is_constant=True, values=values, storage=storage
+        )
         return name
 
     def finish(self, why_discarded: str = "") -> Graph:

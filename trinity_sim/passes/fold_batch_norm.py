@@ -36,10 +36,13 @@ def _fold(editor: Editor, layer: Op, op: Op, affine: Affine) -> None:
     if not weights.is_constant:
         return
     if weights.dtype.is_float:  # Integer weights stay, and their channels' scales change.
-        if not editor.is_read_once(weights.name):  # A second copy would cost more than it saves.
+        if editor.is_shared(weights):  # A second copy would cost more than it saves.
             return
         values = lazily(partial(_scale_filters, layer), weights.values, affine.scales())
-        inputs[1] = editor.add_constant(f"{op.name}/weights", weights.shape, weights.dtype, values)
+        name = f"{op.name}/weights"
+        inputs[1] = editor.add_constant(
+            name, weights.shape, weights.dtype, values, weights.stored_as
+        )
     if affine.shift or len(layer.inputs) > 2:
         inputs.append(add_bias(editor, layer, affine))
     editor.absorb(layer, op, inputs=tuple(inputs), **with_activation_of(op, layer))

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from trinity_sim.graph import Graph, Op, Tensor, can_evaluate, evaluate
+from trinity_sim.graph import Graph, Op, Tensor, can_evaluate, evaluate, folded_storage
 from trinity_sim.passes.editor import Editor
 from trinity_sim.passes.quantized_types import keeps_values
 
@@ -44,6 +44,7 @@ def _fold(editor: Editor, op: Op, inputs: list[Tensor]) -> None:
             quantized_dtype=None,
             is_constant=True,
             values=values if exact else None,
+            storage=folded_storage(op, inputs, index),
         )
 
 

@@ -5,7 +5,7 @@ batch_norm(x) * a + b    becomes    affine(x, scale, shift)
 
 import numpy as np
 
-from trinity_sim.graph import Graph, Op
+from trinity_sim.graph import Graph, Op, storage_key
 from trinity_sim.passes.channels import Affine, Lazy, as_affine, lazily, with_activation_of
 from trinity_sim.passes.editor import Editor
 
@@ -30,7 +30,8 @@ def _merge(editor: Editor, earlier: Op, first: Affine, later: Op, second: Affine
 
     def constant(role: str, values: Lazy) -> str:
         shaped = lazily(lambda vector: np.reshape(vector, (-1, *shape[1:])), values)
-        name = editor.add_constant(f"{later.name}/{role}", shape, like.dtype, shaped)
+        storage = storage_key(role, shape, *first.terms, *second.terms)
+        name = editor.add_constant(f"{later.name}/{role}", shape, like.dtype, shaped, storage)
         editor.retag(name, depth_axis=0 if len(shape) > 1 else -1)
         return name
 

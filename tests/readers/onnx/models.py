@@ -107,4 +107,7 @@ def macs(graph):
 
 
 def weight_bytes(graph):
-    return sum(t.dtype.size_bytes(t.elements) for t in graph.tensors.values() if t.is_constant)
+    sizes = {
+        t.stored_as: t.dtype.size_bytes(t.elements) for t in graph.tensors.values() if t.is_constant
+    }
+    return sum(sizes.values())

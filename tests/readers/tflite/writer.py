@@ -143,7 +143,10 @@ def macs(graph):
 
 
 def weight_bytes(graph):
-    return sum(t.dtype.size_bytes(t.elements) for t in graph.tensors.values() if t.is_constant)
+    sizes = {
+        t.stored_as: t.dtype.size_bytes(t.elements) for t in graph.tensors.values() if t.is_constant
+    }
+    return sum(sizes.values())
 
 
 def litert_shapes(data, input_shape=None):

@@ -1,10 +1,6 @@
 """ONNX's protobuf messages, and the tensors that they store."""
 
-import functools
-import importlib.util
 import math
-import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +10,7 @@ from numpy.typing import NDArray
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import ShapeError, numpy_dtype
+from trinity_sim.readers.generated import schema_module
 
 Message = Any  # The classes are loaded at run time, out of the type checker's sight.
 
@@ -37,7 +34,10 @@ _ELEMENT_TYPES = {
     **dict.fromkeys((17, 18, 19, 20, 24), DType.FLOAT8),
     21: DType.UINT4,
     22: DType.INT4,
+    23: DType.FLOAT4,
+    25: DType.UINT2,
     26: DType.INT2,
+    **dict.fromkeys((27, 28), DType.FLOAT6),
 }
 _UNDECODED = {DType.STRING, DType.FLOAT8, DType.COMPLEX64, DType.COMPLEX128}
 _TYPED_FIELDS = {
@@ -49,24 +49,9 @@ _TYPED_FIELDS = {
 }
 
 
-@functools.cache
-def _messages() -> Any:
-    """The generated module alone: importing the package around it takes about a second."""
-    if "onnx" in sys.modules:
-        return sys.modules["onnx"]
-    package = importlib.util.find_spec("onnx")
-    assert package and package.origin
-    path = Path(package.origin).with_name("onnx_ml_pb2.py")
-    spec = importlib.util.spec_from_file_location("onnx.onnx_ml_pb2", path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def parse_model(data: bytes, source: str) -> Message:
     try:
-        model = _messages().ModelProto.FromString(data)
+        model = schema_module("onnx.onnx_ml_pb2").ModelProto.FromString(data)
     except (DecodeError, UnicodeDecodeError):
         model = None
     if model is None or not model.graph.output:
@@ -110,6 +95,13 @@ def has_values(tensor: Message) -> bool:
         return len(_typed_field(tensor, dtype)) == elements
     # Reading the field copies it, so a large one is checked only when it is decoded.
     return elements > 1024 or len(tensor.raw_data) == dtype.size_bytes(elements)
+
+
+def external_extent(tensor: Message) -> tuple[str, ...] | None:
+    """The file, offset and length of external values. Tied weights have the same."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    extent = tuple(entries.get(key, "") for key in ("location", "offset", "length"))
+    return extent if all(extent) and extent[-1] != "0" else None
 
 
 def decode(tensor: Message) -> NDArray[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import GraphBuilder, Shape, ShapeError, Tensor
+from trinity_sim.graph import GraphBuilder, Shape, ShapeError, Tensor, storage_key
 from trinity_sim.readers.onnx import schema
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.schema import Message
@@ -44,6 +44,12 @@ class Model:
     branches: dict[str, str] = field(default_factory=dict)  # The one taken at each `If`.
     shuffles: dict[str, Any] = field(default_factory=dict)  # By the names of their reshapes.
     superseded: set[str] = field(default_factory=set)  # Tensors that a shuffle bypasses.
+    _stored: dict[int, tuple[int, Message]] = field(default_factory=dict)
+
+    def storage_of(self, proto: Message) -> str:
+        """A function's weights are the same messages in each call. Holding one keeps its id."""
+        number, _ = self._stored.setdefault(id(proto), (len(self._stored), proto))
+        return storage_key("message", number)
 
 
 @dataclass(slots=True)
@@ -119,22 +125,34 @@ class Scope:
         self.names[node.outputs[index]] = tensor.name
 
     def constant(
-        self, name: str, shape: Shape, dtype: DType, values: Callable[[], Any] | None = None
+        self,
+        name: str,
+        shape: Shape,
+        dtype: DType,
+        values: Callable[[], Any] | None = None,
+        storage: str | None = None,
     ) -> Tensor:
-        return self.builder[self.builder.add_constant(self.prefix + name, shape, dtype, values)]
+        name = self.builder.add_constant(self.prefix + name, shape, dtype, values, storage=storage)
+        return self.builder[name]
 
-    def array(self, name: str, values: Any, dtype: str = "float32") -> Tensor:
-        return self.builder[self.builder.add_array(self.prefix + name, np.array(values, dtype))]
+    def array(
+        self, name: str, values: Any, dtype: str = "float32", storage: str | None = None
+    ) -> Tensor:
+        array = np.array(values, dtype)
+        return self.constant(name, array.shape, DType[dtype.upper()], array.view, storage)
 
     def stored(self, name: str, proto: Message) -> Tensor:
         values = partial(schema.decode, proto) if schema.has_values(proto) else None
-        return self.constant(name, tuple(proto.dims), schema.element_type(proto.data_type), values)
+        dtype, extent = schema.element_type(proto.data_type), schema.external_extent(proto)
+        storage = storage_key(*extent) if extent else self.model.storage_of(proto)
+        return self.constant(name, tuple(proto.dims), dtype, values, storage)
 
     def sparse(self, name: str, proto: Message) -> Tensor:
         self.builder.warn(
             "Sparse weights count at their dense size: the device is assumed not to skip zeros."
         )
-        return self.constant(name, tuple(proto.dims), schema.element_type(proto.values.data_type))
+        dtype = schema.element_type(proto.values.data_type)
+        return self.constant(name, tuple(proto.dims), dtype, None, self.model.storage_of(proto))
 
     def reshaped(self, node: Node, tensor: Tensor, shape: Shape) -> Tensor:
         if tensor.shape == shape:

@@ -1,24 +1,22 @@
-"""The one place that touches the generated schemas, which check no bounds themselves."""
+"""The records of a TFLite or Circle file. The generated schemas give only options and enums."""
 
 import contextlib
 import functools
-import importlib
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
-
-from flatbuffers.number_types import Int32Flags
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import Shape
 from trinity_sim.graph.limits import MAX_OPERATORS
+from trinity_sim.readers.generated import schema_module
+from trinity_sim.readers.tflite.table import Table
 
 _FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
 _PACKAGES = {"tflite": "tflite", "circle": "circle_schema.v0_10.circle"}
 _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8", 22: "FLOAT8"}  # Than the tflite package.
 _OPCODE_IS_IN_NEW_FIELD = (0, 127)
-_NEW_OPCODE_SLOT = 10
+_OPTION_UNIONS = {"options": "BuiltinOptions", "options2": "BuiltinOptions2"}
 # Tables may share a list or a name, so a small file could otherwise decode to a huge model.
 _DECODED_PER_BYTE = 8
 
@@ -39,11 +37,12 @@ class Options:
 
     def numbers(self, field: str) -> tuple[int, ...]:
         with self._file.guard("an operator's options"):
-            return self._file.numbers(self._table, field) if hasattr(self._table, field) else ()
+            if not self._file.spend(self.number(f"{field}Length")):
+                return ()
+            return tuple(getattr(self._table, f"{field}AsNumpy")().tolist())
 
 
-@dataclass(frozen=True, slots=True)
-class FileTensor:
+class FileTensor(NamedTuple):
     name: str
     type: str
     shape: Shape
@@ -51,12 +50,11 @@ class FileTensor:
     has_rank: bool  # Tells a scalar from a tensor whose shape is missing.
     is_variable: bool
     is_packed: bool  # Sparse or compressed.
-    buffer: int
+    extent: tuple[int, int]  # Of its data in the file. Several buffers may have the same.
     data: memoryview
 
 
-@dataclass(frozen=True, slots=True)
-class FileOperator:
+class FileOperator(NamedTuple):
     type: str  # A builtin's name, or a custom operator's.
     inputs: tuple[int, ...]  # -1 for an optional one that is left out.
     outputs: tuple[int, ...]
@@ -64,12 +62,16 @@ class FileOperator:
     custom_options: memoryview
 
 
-@dataclass(frozen=True, slots=True)
-class Subgraph:
+class Subgraph(NamedTuple):
     tensors: tuple[FileTensor, ...]
     operators: tuple[FileOperator, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+
+
+class Signature(NamedTuple):
+    subgraph: int
+    tensors: Mapping[str, int]  # Its own names for its inputs and outputs.
 
 
 class ModelFile:
@@ -87,14 +89,15 @@ class ModelFile:
         self._allowance = _DECODED_PER_BYTE * len(data)
         self._subgraphs: dict[int, Subgraph] = {}
         with self.guard("the header"):
-            self._model = self._class("Model").GetRootAs(data, 0)
-            self._types = list(map(self._operator_type, self._tables(self._model, "OperatorCodes")))
-            self._buffers = list(map(self._buffer, self._tables(self._model, "Buffers")))
-            self._subgraph_tables = self._tables(self._model, "Subgraphs")
-            self.signatures = [
-                (self._text(table.SignatureKey()), int(table.SubgraphIndex()))
-                for table in self._tables(self._model, "SignatureDefs")
-            ]
+            model = Table("Model", self._data)
+            codes = self._tables(model, "operator_codes", "OperatorCode")
+            self._types = list(map(self._operator_type, codes))
+            self._extents = list(map(self._extent, self._tables(model, "buffers", "Buffer")))
+            self._subgraph_tables = self._tables(model, "subgraphs", "SubGraph")
+            self.signatures = {
+                self._text(table, "key"): self._signature(table)
+                for table in self._tables(model, "signature_defs", "SignatureDef")
+            }
 
     @contextlib.contextmanager
     def guard(self, place: str) -> Iterator[None]:
@@ -113,98 +116,97 @@ class ModelFile:
                 self._subgraphs[index] = self._subgraph(table)
         return self._subgraphs[index]
 
-    def numbers(self, table: Any, field: str) -> tuple[int, ...]:
-        if not self._spend(getattr(table, f"{field}Length")()):
-            return ()
-        return tuple(getattr(table, f"{field}AsNumpy")().tolist())
-
-    def _subgraph(self, table: Any) -> Subgraph:
-        if MAX_OPERATORS < table.OperatorsLength() < len(self._data) // 4:
-            raise ModelError(
-                f"{self.name}: the model has {table.OperatorsLength():,} operators; the limit is "
-                f"{MAX_OPERATORS:,}. Simulate it in parts."
-            )
-        tensors = tuple(map(self._tensor, self._tables(table, "Tensors")))
-        operators = tuple(map(self._operator, self._tables(table, "Operators")))
-        inputs, outputs = self.numbers(table, "Inputs"), self.numbers(table, "Outputs")
-        operands = [i for op in operators for i in (*op.inputs, *op.outputs) if i != -1]
-        for index in (*inputs, *outputs, *operands):
-            _item(tensors, index)
-        return Subgraph(tensors, operators, inputs, outputs)
-
-    def _tensor(self, table: Any) -> FileTensor:
-        shape, code, buffer = self.numbers(table, "Shape"), table.Type(), table.Buffer()
-        compressed = self.format == "circle" and table.CompressionType()
-        return FileTensor(
-            name=self._text(table.Name()),
-            type=self._enum("TensorType").get(code) or _NEWER_TYPES.get(code, str(code)),
-            shape=shape,
-            signature=self.numbers(table, "ShapeSignature") or shape,
-            has_rank=bool(shape) or table.HasRank(),
-            is_variable=table.IsVariable(),
-            is_packed=bool(compressed) or table.Sparsity() is not None,
-            buffer=buffer,
-            data=_item(self._buffers, buffer) if buffer else self._data[:0],
-        )
-
-    def _operator(self, table: Any) -> FileOperator:
-        return FileOperator(
-            type=_item(self._types, table.OpcodeIndex()),
-            inputs=self.numbers(table, "Inputs"),
-            outputs=tuple(index for index in self.numbers(table, "Outputs") if index != -1),
-            options=Options(self, self._options(table)),
-            custom_options=self._bytes(table, "CustomOptions"),
-        )
-
-    def _options(self, operator: Any) -> Any:
-        for union in ("BuiltinOptions", "BuiltinOptions2"):
-            kind = self._enum(union).get(getattr(operator, f"{union}Type")(), "NONE")
-            if kind != "NONE" and (table := getattr(operator, union)()):
-                options = self._class(kind)()
-                options.Init(table.Bytes, table.Pos)
-                return options
-        return None
-
-    def _operator_type(self, table: Any) -> str:
-        code = table.DeprecatedBuiltinCode()
-        if code in _OPCODE_IS_IN_NEW_FIELD:
-            # The tflite package's own accessor hides the new field's values below 127.
-            code = table._tab.GetSlot(_NEW_OPCODE_SLOT, 0, Int32Flags) or code
-        name = self._enum("BuiltinOperator").get(code, f"builtin {code}")
-        return self._text(table.CustomCode()) or name if name == "CUSTOM" else name
-
-    def _buffer(self, table: Any) -> memoryview:
-        offset = table.Offset()
-        if offset <= 1:
-            return self._bytes(table, "Data")
-        data = self._data[offset : offset + table.Size()]  # Large models keep data at the end.
-        if len(data) < table.Size():
-            raise IndexError(offset)
-        return data
-
-    def _bytes(self, table: Any, field: str) -> memoryview:
-        if not getattr(table, f"{field}Length")():
-            return self._data[:0]
-        return memoryview(getattr(table, f"{field}AsNumpy")())
-
-    def _tables(self, table: Any, field: str) -> list[Any]:
-        count = getattr(table, f"{field}Length")()
-        if 4 * count > len(self._data):
-            raise IndexError(count)
-        return list(map(getattr(table, field), range(self._spend(count))))
-
-    def _text(self, raw: bytes | None) -> str:
-        self._spend(len(raw or b""))
-        return (raw or b"").decode(errors="replace")
-
-    def _spend(self, count: int) -> int:
+    def spend(self, count: int) -> int:
         self._allowance -= count
         if self._allowance < 0:
             raise OverflowError(count)
         return count
 
-    def _class(self, name: str) -> Any:
-        return _schema_class(self.format, name)
+    def _signature(self, table: Table) -> Signature:
+        sides = (self._tables(table, side, "TensorMap") for side in ("outputs", "inputs"))
+        names = {self._text(port, "name"): port.number("tensor") for side in sides for port in side}
+        return Signature(table.number("subgraph"), names)
+
+    def _subgraph(self, table: Table) -> Subgraph:
+        if (count := len(table.vector("operators", 4))) > MAX_OPERATORS:
+            raise ModelError(
+                f"{self.name}: the model has {count:,} operators; the limit is "
+                f"{MAX_OPERATORS:,}. Simulate it in parts."
+            )
+        tensors = tuple(map(self._tensor, self._tables(table, "tensors", "Tensor")))
+        operators = tuple(map(self._operator, self._tables(table, "operators", "Operator")))
+        inputs, outputs = self._numbers(table, "inputs"), self._numbers(table, "outputs")
+        operands = [i for op in operators for i in (*op.inputs, *op.outputs) if i != -1]
+        for index in (*inputs, *outputs, *operands):
+            _item(tensors, index)
+        return Subgraph(tensors, operators, inputs, outputs)
+
+    def _tensor(self, table: Table) -> FileTensor:
+        shape, code = self._numbers(table, "shape"), table.number("type", "b")
+        compressed = self.format == "circle" and table.number("compression", "b")
+        start, stop = self._extents[buffer] if (buffer := table.number("buffer")) else (0, 0)
+        return FileTensor(
+            name=self._text(table, "name"),
+            type=self._enum("TensorType").get(code) or _NEWER_TYPES.get(code, str(code)),
+            shape=shape,
+            signature=self._numbers(table, "signature") or shape,
+            has_rank=bool(shape or table.number("has_rank", "B")),
+            is_variable=bool(table.number("is_variable", "B")),
+            is_packed=bool(compressed or table.target("sparsity")),
+            extent=(start, stop),
+            data=self._data[start:stop],
+        )
+
+    def _operator(self, table: Table) -> FileOperator:
+        start, stop = self._extent(table, "custom_options", "large_options_")
+        return FileOperator(
+            type=self._types[table.number("opcode")],
+            inputs=self._numbers(table, "inputs"),
+            outputs=tuple(index for index in self._numbers(table, "outputs") if index != -1),
+            options=Options(self, self._options(table)),
+            custom_options=self._data[start:stop],
+        )
+
+    def _options(self, operator: Table) -> Any:
+        for field, union in _OPTION_UNIONS.items():
+            code = operator.number(f"{field}_type", "B")
+            if code and code in self._enum(union) and (position := operator.target(field)):
+                options = _schema_class(self.format, self._enum(union)[code])()
+                options.Init(self._data, position)
+                return options
+        return None
+
+    def _operator_type(self, table: Table) -> str:
+        code = table.number("deprecated_builtin_code", "b")
+        if code in _OPCODE_IS_IN_NEW_FIELD:
+            code = table.number("builtin_code", "<i") or code
+        name = self._enum("BuiltinOperator").get(code, f"builtin {code}")
+        return self._text(table, "custom_code") or name if name == "CUSTOM" else name
+
+    def _extent(self, table: Table, field: str = "data", large: str = "") -> tuple[int, int]:
+        """Where some bytes start and stop. A large model keeps them after its tables."""
+        start = table.number(f"{large}offset", "<Q")
+        if start <= 1:
+            inline = table.vector(field)
+            return inline.start, inline.stop
+        stop = start + table.number(f"{large}size", "<Q")
+        if stop > len(self._data):
+            raise IndexError(stop)
+        return start, stop
+
+    def _tables(self, table: Table, field: str, kind: str) -> list[Table]:
+        pointers = table.vector(field, 4)
+        self.spend(len(pointers))
+        return [Table(kind, self._data, pointer) for pointer in pointers]
+
+    def _numbers(self, table: Table, field: str) -> tuple[int, ...]:
+        places = table.vector(field, 4)
+        return struct.unpack_from(f"<{self.spend(len(places))}i", self._data, places.start)
+
+    def _text(self, table: Table, field: str) -> str:
+        places = table.vector(field)
+        self.spend(len(places))
+        return str(self._data[places.start : places.stop], errors="replace")
 
     def _enum(self, name: str) -> dict[int, str]:
         return _schema_enum(self.format, name)
@@ -212,7 +214,7 @@ class ModelFile:
 
 @functools.cache
 def _schema_class(format: str, name: str) -> Any:
-    return getattr(importlib.import_module(f"{_PACKAGES[format]}.{name}"), name)
+    return getattr(schema_module(f"{_PACKAGES[format]}.{name}"), name)
 
 
 @functools.cache

@@ -52,7 +52,8 @@ def _with_stored_filters(node: Node, weights: Tensor, axis: int) -> Tensor:
         f'The weights of "{node.name}" are declared as {show_shape(weights.shape)}, but their data '
         f"and its output both imply {show_shape(shape)}, which is used."
     )
-    return node.builder[node.builder.add_constant(weights.name, shape, weights.dtype)]
+    name = node.builder.add_constant(weights.name, shape, weights.dtype, storage=weights.storage)
+    return node.builder[name]
 
 
 def _transpose_conv(node: Node, rank: int, weight_axes: tuple[int, int]) -> None:

@@ -131,7 +131,7 @@ def _finish_ports(scope: Scope) -> list[str]:
 
 
 def _warn_of_other_signatures(file: ModelFile, builder: GraphBuilder) -> None:
-    others = ", ".join(f'"{key}"' for key, subgraph in file.signatures if subgraph != 0)
+    others = ", ".join(f'"{key}"' for key, s in file.signatures.items() if s.subgraph != 0)
     if others:
-        first = next((f', "{key}",' for key, subgraph in file.signatures if subgraph == 0), "")
+        first = next((f', "{key}",' for key, s in file.signatures.items() if s.subgraph == 0), "")
         builder.warn(f"Only the model's first signature{first} is simulated, and not {others}.")

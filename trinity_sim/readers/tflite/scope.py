@@ -7,7 +7,7 @@ import numpy as np
 
 from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import GraphBuilder, numpy_dtype
+from trinity_sim.graph import GraphBuilder, numpy_dtype, storage_key
 from trinity_sim.graph.evaluation import Array
 from trinity_sim.readers.tflite.flatbuffer import FileTensor, Subgraph
 
@@ -75,10 +75,12 @@ class Scope:
                 "They count as weights."
             )
             return self.builder.add_constant(label, tensor.shape, dtype)
-        key = tensor.buffer, tensor.shape, dtype  # The converter stores equal weights once.
+        key = tensor.extent, tensor.shape, dtype  # The converter stores equal weights once.
         if key not in self._by_buffer:
             values = functools.partial(_decode, tensor, dtype) if _is_plain(tensor, dtype) else None
-            self._by_buffer[key] = self.builder.add_constant(label, tensor.shape, dtype, values)
+            self._by_buffer[key] = self.builder.add_constant(
+                label, tensor.shape, dtype, values, storage=storage_key(*tensor.extent)
+            )
         return self._by_buffer[key]
 
 

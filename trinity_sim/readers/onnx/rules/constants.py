@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import ShapeError, numpy_dtype
+from trinity_sim.graph import ShapeError, numpy_dtype, storage_key
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.scope import Rule, Scope
 
@@ -21,8 +21,9 @@ _LITERALS = {
 def _constant(scope: Scope, node: Node) -> None:
     name = node.outputs[0]
     for key, (field, dtype) in _LITERALS.items():
-        if key in node.attributes:
-            return scope.alias(node, scope.array(name, getattr(node.attributes[key], field), dtype))
+        if (literal := node.attributes.get(key)) is not None:
+            storage = scope.model.storage_of(literal)
+            return scope.alias(node, scope.array(name, getattr(literal, field), dtype, storage))
     if "sparse_value" in node.attributes:
         sparse = node.attributes["sparse_value"].sparse_tensor
         return scope.alias(node, scope.sparse(name, sparse))
@@ -38,7 +39,8 @@ def _constant_of_shape(scope: Scope, node: Node) -> None:
     else:
         fill = scope.array(name, 0)
     values = partial(np.broadcast_to, fill.values().reshape(()), shape) if fill.values else None
-    scope.alias(node, scope.constant(node.outputs[0], shape, fill.dtype, values))
+    storage = storage_key(shape, fill)
+    scope.alias(node, scope.constant(node.outputs[0], shape, fill.dtype, values, storage))
 
 
 def _shape(scope: Scope, node: Node) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import ShapeError, Tensor
+from trinity_sim.graph import ShapeError, Tensor, storage_key
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.schema import element_type
 from trinity_sim.readers.onnx.scope import Rule, Scope
@@ -134,6 +134,7 @@ def _batch_norm(scope: Scope, node: Node) -> None:
             shape,
             stored[0].dtype,
             partial(compute, index) if known else None,
+            storage_key(role, epsilon, *stored),
         )
         for index, role in enumerate(("scale", "shift"))
     ]

@@ -36,8 +36,9 @@ def _retyped(scope: Scope, constant: Tensor, dtype: DType) -> Tensor:
     """Float weights that the model quantises, as they would be stored."""
     key = constant.name, dtype
     if key not in scope.run.retyped:
-        name = scope.builder.add_constant(f"{constant.name}/{dtype}", constant.shape, dtype)
-        scope.run.retyped[key] = name
+        scope.run.retyped[key] = scope.builder.add_constant(
+            f"{constant.name}/{dtype}", constant.shape, dtype, storage=constant.stored_as
+        )
     return scope.builder[scope.run.retyped[key]]
 
 
@@ -119,7 +120,8 @@ def _product(data: tuple[int, ...], zero_point: int | None, scope: Scope, node: 
 def _matmul_n_bits(scope: Scope, node: Node) -> None:
     dtype = {2: DType.INT2, 4: DType.UINT4}.get(node.integer("bits", 4), DType.UINT8)
     shape = node.integer("K"), node.integer("N")
-    weights = scope.constant(f"{node.inputs[1]}/unpacked", shape, dtype)
+    packed = scope.input(node, 1)
+    weights = scope.constant(f"{node.inputs[1]}/unpacked", shape, dtype, None, packed.stored_as)
     scope.emit(node, "dense", [scope.input(node), weights, *scope.inputs(node, [5])])
 
 
