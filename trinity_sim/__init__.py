@@ -17,10 +17,12 @@ __all__ = [
     "footprint",
     "list_hardware",
     "list_models",
+    "pack",
     "scenario",
     "sensitivity",
     "simulate",
     "sweep",
+    "unpack",
 ]
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
         list_models,
         simulate,
     )
+    from trinity_sim.packing import pack, unpack
     from trinity_sim.planning.advice import advise
     from trinity_sim.planning.calibration import calibrate
     from trinity_sim.planning.comparison import compare
@@ -45,9 +48,11 @@ else:
         "calibrate": "planning.calibration",
         "compare": "planning.comparison",
         "diff": "planning.diff",
+        "pack": "packing",
         "scenario": "scenarios.api",
         "sensitivity": "planning.sensitivity",
         "sweep": "planning.sweep",
+        "unpack": "packing",
     }
 
     def __getattr__(name: str) -> object:

@@ -50,6 +50,12 @@ def parse_quantity(value: object, dimension: Dimension) -> float:
     return quantity
 
 
+def is_bare(written: object) -> bool:
+    """Whether a quantity is a number without a unit."""
+    match = _QUANTITY.fullmatch(str(written).strip().replace("_", ""))
+    return match is not None and not match[2]
+
+
 def format_quantity(value: float, dimension: Dimension, *, exact: bool = False) -> str:
     """Write three or four digits in the largest unit that fits, or every digit if `exact`."""
     units = _UNITS[dimension]

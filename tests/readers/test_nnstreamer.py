@@ -1,5 +1,6 @@
 import pytest
 
+import trinity_sim
 from trinity_sim.errors import ModelError
 from trinity_sim.readers import read_nnstreamer
 
@@ -24,6 +25,38 @@ def test_several_tensors_are_separated_by_commas_or_full_stops():
     ]
 
 
+@pytest.mark.parametrize(
+    ("dims", "types"),
+    [
+        ("(string)3:8:8:1.10:1", "(string)uint8.int16"),
+        (r'(string)"3:8:8:1\,10:1"', r'types=(string)"uint8\,int16";'),
+        (r"dimensions\=\(string\)3:8:8:1.10:1", "uint8,int16"),
+        ("other/tensors, num_tensors=(int)2, dimensions=(string)3:8:8.10, types=uint8.int16", None),
+        ("input=3:8:8,10 inputtype=uint8,int16 output=5 outputtype=int8 ! fakesink", None),
+    ],
+)
+def test_strings_may_be_pasted_from_a_pipeline(dims, types):
+    assert described(read_nnstreamer(dims, types).inputs) == [
+        ((1, 8, 8, 3), "uint8", True),
+        ((1, 1, 1, 10), "int16", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [("ANY,NCHW", [4096, 640]), ("nhwc . any", [128, 5120]), ("NCHW", [128, 640])],
+)
+def test_each_tensor_has_its_layout(layout, expected):
+    found = trinity_sim.footprint(input_dims="2:8:8", output_dims="8:8:10", layout=layout)
+    assert [port.padded_bytes for port in (*found.inputs, *found.outputs)] == expected
+
+
+def test_a_float_is_also_sized_as_quantised():
+    found = trinity_sim.footprint(output_dims="1001:1", output_types="float32")
+    assert found.outputs[0].padded_bytes == 4 * 1024
+    assert any("1,024 padded bytes at 8 bits, or 2,048 at 16" in line for line in found.warnings)
+
+
 def test_an_assumed_type_is_stated():
     found = read_nnstreamer("3:8:8")
     assert (found.inputs[0].tensor.dtype, len(found.warnings)) == ("uint8", 1)
@@ -43,6 +76,7 @@ def test_an_assumed_type_is_stated():
         ((None, "uint8"), "0 tensor.* lists 1"),
         (("3", "unit8"), 'Did you mean "uint8"'),
         (("3", "uint8", None, None, "tiled"), "unknown layout"),
+        (("3,3", None, "3", None, "any,any"), "2 layouts for 3"),
     ],
 )
 def test_bad_strings_are_refused(arguments, cause):

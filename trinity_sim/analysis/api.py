@@ -1,14 +1,31 @@
 """The public functions behind `run`, `footprint`, `models` and `hardware`."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 
-from trinity_sim.analysis.options import Model, ModelSource, Options, Shapes, load_model, sizes_of
+from trinity_sim.analysis.metadata import ports_footprint
+from trinity_sim.analysis.options import (
+    Model,
+    ModelSource,
+    Options,
+    Shapes,
+    load_model,
+    parse_model,
+    sizes_of,
+)
 from trinity_sim.analysis.runs import at_rate, footprint_of, parse_rate, run_model
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware, preset_names
-from trinity_sim.readers import builtin_models, read_nnstreamer
+from trinity_sim.graph import InnerShapesUnknown, Sizes
+from trinity_sim.hardware import (
+    DEFAULT_HARDWARE,
+    Hardware,
+    HardwareSource,
+    load_hardware,
+    preset_names,
+)
+from trinity_sim.readers import builtin_models, model_bytes, read_nnstreamer
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import Run
 from trinity_sim.results.subjects import HardwareInfo
@@ -25,6 +42,9 @@ def simulate(
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
+    signature: str | None = None,
+    trips: int | None = None,
+    depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
@@ -34,7 +54,8 @@ def simulate(
     """The footprints and the timing of one inference of a model file or a built-in model."""
     design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
     rate_hz = None if rate is None else parse_rate(rate)
-    run = run_model(load_model(model, sizes_of(shapes, dims, batch), skip_passes), design, options)
+    sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
+    run = run_model(load_model(model, sizes, skip_passes), design, options)
     return at_rate(run, rate_hz) if rate_hz else run
 
 
@@ -47,6 +68,9 @@ def footprint(
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
+    signature: str | None = None,
+    trips: int | None = None,
+    depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
@@ -58,24 +82,38 @@ def footprint(
 ) -> Footprint:
     """The buffer sizes of a model, or of tensors given as NNStreamer's strings."""
     design, options = load_hardware(hardware, overrides), Options(precision, schedule)
+    sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     strings = (input_dims, input_types, output_dims, output_types)
     if model is not None:
         if any(text is not None for text in (*strings, layout)):
             raise TrinitySimError(
                 "both a model and NNStreamer strings were given. Give one of them."
             )
-        return footprint_of(
-            load_model(model, sizes_of(shapes, dims, batch), skip_passes), design, options
-        )
+        return _model_footprint(model, sizes, skip_passes, design, options)
     if not any(strings):
         raise TrinitySimError(
             "there is nothing to size. Give a model, or --input-dims and --input-types."
         )
-    if shapes or dims or batch is not None or precision:
+    if sizes != Sizes() or precision:
         raise TrinitySimError(
             "sizes and precision apply to a model. Write them in the NNStreamer strings."
         )
-    return footprint_of(Model(read_nnstreamer(*strings, layout or "triv2")), design, options)
+    return footprint_of(Model(read_nnstreamer(*strings, layout)), design, options)
+
+
+def _model_footprint(
+    source: ModelSource,
+    sizes: Sizes,
+    skip_passes: Iterable[str],
+    design: Hardware,
+    options: Options,
+) -> Footprint:
+    file_name, data = model_bytes(source)
+    try:
+        model = parse_model(file_name, data, sizes, skip_passes)
+    except InnerShapesUnknown as refusal:
+        return ports_footprint(refusal, hashlib.sha256(data).hexdigest(), design, options)
+    return footprint_of(model, design, options)
 
 
 def list_models() -> dict[str, str]:

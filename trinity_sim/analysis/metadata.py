@@ -1,25 +1,49 @@
 """What can be said without a graph: exact inputs and outputs, and lower bounds for the rest."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from trinity_sim.analysis import cautions
-from trinity_sim.analysis.options import Model
+from trinity_sim.analysis.options import Model, Options
 from trinity_sim.analysis.subjects import hardware_info, model_info
 from trinity_sim.analysis.tensors import tensor_footprint
+from trinity_sim.compiler.layout import device_dtypes
+from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import Metadata
+from trinity_sim.graph import Graph, InnerShapesUnknown, Metadata
 from trinity_sim.hardware import Hardware
+from trinity_sim.hardware.plausibility import unit_warnings
 from trinity_sim.program import Compute, Group, Ring, Slots, Transfer
 from trinity_sim.results.footprint import BufferFootprint, Footprint, MemoryTotals, TensorFootprint
 from trinity_sim.work import Unit, Work, ceil_div, round_up
 
 
-def metadata_footprint(model: Model, metadata: Metadata, hardware: Hardware) -> Footprint:
+def ports_footprint(
+    refusal: InnerShapesUnknown, sha256: str, hardware: Hardware, options: Options
+) -> Footprint:
+    """For a model that cannot be compiled. Its ports take the types that they would if it could."""
+    metadata = refusal.metadata
+    tensors = {port.tensor.name: port.tensor for port in (*metadata.inputs, *metadata.outputs)}
+    dtypes = device_dtypes(
+        Graph(metadata.name, metadata.format, tensors, (), (), ()), options.dtype
+    )
+    warnings = [f"Only the inputs and outputs are sized, so the totals are lower bounds. {refusal}"]
+    if retyped := {dtypes[name] for name, each in tensors.items() if dtypes[name] != each.dtype}:
+        warnings.append(f"Some are assumed to be quantised to {' or '.join(sorted(retyped))}.")
+    metadata = replace(metadata, warnings=(*warnings, *metadata.warnings))
+    return metadata_footprint(Model(metadata, sha256), metadata, hardware, dtypes)
+
+
+def metadata_footprint(
+    model: Model, metadata: Metadata, hardware: Hardware, dtypes: Mapping[str, DType] | None = None
+) -> Footprint:
+    """Without `dtypes`, the device's types are the declared ones."""
     inputs, outputs = (
         tuple(
             tensor_footprint(
                 port.tensor,
-                port.tensor.dtype,
+                dtypes[port.tensor.name] if dtypes else port.tensor.dtype,
                 hardware.layout,
                 is_input=is_input,
                 padded=port.padded,
@@ -68,6 +92,8 @@ def metadata_footprint(model: Model, metadata: Metadata, hardware: Hardware) -> 
     warnings = (
         *metadata.warnings,
         *cautions.port_warnings(inputs, outputs),
+        *_float_warnings(ports),
+        *unit_warnings(hardware),
         *cautions.header_warnings(len(inputs), len(outputs), len(segments)),
         *cautions.size_warnings(sizes, total_bytes, hardware),
     )
@@ -82,6 +108,16 @@ def metadata_footprint(model: Model, metadata: Metadata, hardware: Hardware) -> 
         (),
         warnings,
     )
+
+
+def _float_warnings(ports: Sequence[TensorFootprint]) -> Iterator[str]:
+    for port in ports:
+        if DTYPES[port.device_dtype].is_float:
+            elements = math.prod(port.device_shape)
+            yield (
+                f'Once quantised, "{port.name}" would take {elements:,} padded bytes at 8 bits, or '
+                f"{2 * elements:,} at 16."
+            )
 
 
 def _buffers(

@@ -63,12 +63,18 @@ def sizes_of(
     shapes: Shapes | None = None,
     dims: Mapping[str, int | str] | None = None,
     batch: int | str | None = None,
+    signature: str | None = None,
+    trips: int | str | None = None,
+    depth_axes: Mapping[str, int | str] | None = None,
 ) -> Sizes:
     """Sizes as users give them. A shape is a sequence, or text such as "1x3x320x320"."""
     return Sizes(
         {name: _shape(name, shape) for name, shape in (shapes or {}).items()},
         {name: _size(size, f'dimension "{name}"') for name, size in (dims or {}).items()},
-        None if batch is None else _size(batch, "the batch"),
+        None if batch is None else _size(batch, "the batch", least=1),
+        signature,
+        None if trips is None else _size(trips, "the trips", least=1),
+        {name: _axis(axis, name) for name, axis in (depth_axes or {}).items()},
     )
 
 
@@ -79,9 +85,17 @@ def _shape(name: str, shape: Sequence[int] | str) -> tuple[int, ...]:
     return tuple(_size(size, f'the shape {shape} of "{name}"') for size in sizes)
 
 
-def _size(size: int | str, place: str) -> int:
-    if not re.fullmatch("0*[1-9][0-9]{0,17}", str(size).strip()):
+def _size(size: int | str, place: str, least: int = 0) -> int:
+    if not re.fullmatch("0{0,18}[0-9]{1,18}", str(size).strip()) or int(size) < least:
         raise TrinitySimError(
-            f'{place}: "{size}" is not a size. Give a whole number of at least 1.'
+            f'{place}: "{size}" is not a size. Give a whole number of at least {least}.'
         )
     return int(size)
+
+
+def _axis(axis: int | str, name: str) -> int:
+    if not re.fullmatch("-?[0-9]{1,18}", str(axis).strip()):
+        raise TrinitySimError(
+            f'the depth axis of "{name}": "{axis}" is not an axis. Count from 0, or back from -1.'
+        )
+    return int(axis)

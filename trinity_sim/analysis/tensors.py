@@ -27,7 +27,11 @@ def tensor_footprint(
         outcome = "stays, since the input is an image"
     else:
         outcome = f"is a multiple of {layout.granularity}"
-    axis = f"axis {tensor.depth_axis % len(tensor.shape)}" if tensor.shape else "a scalar"
+    depth_axis = tensor.depth_axis % max(1, len(tensor.shape))
+    axis = f"axis {depth_axis}" if tensor.shape else "a scalar"
+    is_grouped = layout.order == "grouped" and depth % layout.granularity == 0
+    group_depth = layout.granularity if is_grouped else max(1, depth)
+    keeps_type = device_dtype in (tensor.dtype, tensor.quantized_dtype)
     return TensorFootprint(
         name=tensor.name if tensor.declared_name is None else tensor.declared_name,
         shape=tensor.shape,
@@ -41,4 +45,7 @@ def tensor_footprint(
         padding_bytes=padded_bytes - device_bytes,
         padding_reason=f"depth {channels} ({axis}) {outcome}",
         segment=segment,
+        depth_axis=depth_axis,
+        group_depth=group_depth if padded else None,
+        zero_point=getattr(tensor, "zero_point", None) if keeps_type else None,
     )

@@ -8,7 +8,9 @@ import click
 from trinity_sim.analysis.options import PRECISIONS, SCHEDULES
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import DEFAULT_HARDWARE
-from trinity_sim.units import Dimension, parse_quantity
+from trinity_sim.units import Dimension, is_bare, parse_quantity
+
+_DOUBTFUL_S = 0.1  # From here, a bare budget is as likely meant in ms.
 
 F = TypeVar("F", bound=Callable[..., Any])
 Callback: TypeAlias = Callable[[click.Context, click.Parameter, Any], Any]
@@ -42,8 +44,12 @@ def quantity(dimension: Dimension) -> Callback:
             value = parse_quantity(text, dimension)
         except TrinitySimError as error:
             raise TrinitySimError(f"{param.opts[0]}: {error}") from None
-        if dimension == "time" and value >= 1 and text.strip()[-1].isdigit():
+        if dimension == "time" and value >= 1 and is_bare(text):
             raise TrinitySimError(f'{param.opts[0]}: "{text}" could be s or ms. Give its unit.')
+        if dimension == "time" and value >= _DOUBTFUL_S and is_bare(text):
+            click.echo(
+                f"Warning: {param.opts[0]} {text} has no unit, so it is in seconds.", err=True
+            )
         if value <= 0:
             raise TrinitySimError(f'{param.opts[0]}: "{text}" is not above zero. Give more.')
         return value
@@ -94,6 +100,18 @@ model_options = together(
         help="Give a named dimension its size. Repeatable.",
     ),
     click.option("--batch", type=int, metavar="N", help="Items in one inference."),
+    click.option("--signature", metavar="NAME", help="Which signature of a TFLite file to read."),
+    click.option(
+        "--trips", type=int, metavar="N", help="How often the loops run that depend on the data."
+    ),
+    click.option(
+        "--depth-axis",
+        "depth_axes",
+        multiple=True,
+        metavar="TENSOR=AXIS",
+        callback=pairs,
+        help="Say which axis of an input or output is its depth, from 0. Repeatable.",
+    ),
     click.option(
         "--precision",
         type=click.Choice(PRECISIONS, case_sensitive=False),

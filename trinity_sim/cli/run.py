@@ -90,8 +90,8 @@ def run(
 @click.option("--output-dims", metavar="1001:1", help="NNStreamer dimensions of the outputs.")
 @click.option("--output-types", metavar="uint8", help="NNStreamer types of the outputs.")
 @click.option(
-    "--layout", type=click.Choice(("triv2", "nhwc"), case_sensitive=False),
-    help="Of those tensors. Only triv2, the default, is padded.",
+    "--layout", metavar="ANY,NCHW",
+    help="ANY, NHWC or NCHW, for all those tensors or for each. Only ANY, the default, is padded.",
 )  # fmt: skip
 @click.option("--buffers", "--layers", "buffers", is_flag=True, help="Show every buffer.")
 @_max_memory
@@ -141,5 +141,5 @@ def _breach(
     elif lower_bound:
         yield (
             f"the {what} is only a lower bound, so it cannot pass the budget of "
-            f"{allowed}. Give the model itself."
+            f"{allowed}. Give the model itself, with all its sizes known."
         )

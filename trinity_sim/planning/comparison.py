@@ -9,6 +9,7 @@ from trinity_sim.analysis.execution import Execution, execute, main_bound
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
+from trinity_sim.hardware.plausibility import unit_warnings
 from trinity_sim.planning.measurements import Case, Measurements, read_measurements
 from trinity_sim.results.comparison import ComparedCase, Comparison
 from trinity_sim.scenarios.references import refusals_at
@@ -44,7 +45,7 @@ def comparison_of(measurements: Measurements, hardware: Hardware) -> Comparison:
         mean_error=statistics.fmean(case.error for case in cases),
         baseline_error=statistics.fmean(abs(c.macs / peak / c.measured_cycles - 1) for c in cases),
         assumption=info.assumption,
-        warnings=(*measurements.warnings, *_warnings(cases, executions)),
+        warnings=(*measurements.warnings, *unit_warnings(hardware), *_warnings(cases, executions)),
     )
 
 

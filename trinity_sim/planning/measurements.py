@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from trinity_sim.results.subjects import ModelInfo
 from trinity_sim.scenarios.references import model_source, refusals_at
 
 _TIMES = ("cycles", "latency_us")
-_MODEL_COLUMNS = ("model", "shape", "batch", "precision")
+_MODEL_COLUMNS = ("model", "shape", "batch", "signature", "trips", "depth_axes", "precision")
 _TILE_KEYS = ("height", "width", "in_channels", "out_channels")
 _TILE_COLUMNS = tuple(f"tile_{key}" for key in _TILE_KEYS)
 _LAYER_COLUMNS = ("op", *_TILE_KEYS, "kernel", "stride", "activation", *_TILE_COLUMNS)
@@ -105,11 +105,14 @@ def _model(row: Row) -> tuple[Graph, Options, ModelInfo]:
     for column in _LAYER_COLUMNS:
         if row.text(column):
             raise row.error(column, "this describes a single layer, not a model. Empty the cell.")
-    batch = row.integer("batch") if row.text("batch") else None
+    batch, trips = (row.integer(key) if row.text(key) else None for key in ("batch", "trips"))
     with refusals_at(f'{row.place}, column "precision"'):
         options = Options(row.text("precision").lower() or None)
     with refusals_at(f'{row.place}, column "shape"'):
-        sizes = sizes_of(_shapes(row.text("shape")), None, batch)
+        sizes = sizes_of(_by_tensor(row.text("shape"), "shapes"), None, batch, trips=trips)
+    with refusals_at(f'{row.place}, column "depth_axes"'):
+        depth_axes = sizes_of(depth_axes=_by_tensor(row.text("depth_axes"), "axes")).depth_axes
+    sizes = replace(sizes, signature=row.text("signature") or None, depth_axes=depth_axes)
     with refusals_at(f'{row.place}, column "model"'):
         model = load_model(source, sizes)
     if not isinstance(model.content, Graph):
@@ -117,15 +120,13 @@ def _model(row: Row) -> tuple[Graph, Options, ModelInfo]:
     return model.content, options, model_info(model)
 
 
-def _shapes(text: str) -> dict[str, str]:
-    """As `--shape` takes them, with semicolons between several. One may go without its name."""
+def _by_tensor(text: str, what: str) -> dict[str, str]:
+    """NAME=VALUE, with semicolons between several. One may go without its name."""
     pairs = [item.rpartition("=") for item in text.split(";") if item.strip()]
-    shapes = {name.strip(): shape for name, _, shape in pairs}
-    if len(shapes) < len(pairs):
-        raise TrinitySimError(
-            f'"{text}" gives one input two shapes. Name each, as in a=1x8x8x3;b=1x16.'
-        )
-    return shapes
+    values = {name.strip(): value for name, _, value in pairs}
+    if len(values) < len(pairs):
+        raise TrinitySimError(f'"{text}" gives one input two {what}. Name each, as in a=...;b=...')
+    return values
 
 
 def _layer(row: Row) -> Graph:

@@ -32,6 +32,9 @@ def sensitivity(
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
+    signature: str | None = None,
+    trips: int | None = None,
+    depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
@@ -39,7 +42,8 @@ def sensitivity(
     """Move each assumed or fitted figure over its range, except those in `hold` and `overrides`."""
     design, options = load_hardware(hardware, overrides), Options(precision, schedule)
     held = figure_keys(hold)
-    loaded = load_model(model, sizes_of(shapes, dims, batch), skip_passes)
+    sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
+    loaded = load_model(model, sizes, skip_passes)
     nominal = run_model(loaded, design, options)
     runs = {design: _quantities(nominal)}
 

@@ -20,7 +20,10 @@ class TensorFootprint(Record):
     padded_bytes: int
     padding_bytes: int
     padding_reason: str
-    segment: int | None = None
+    segment: int | None
+    depth_axis: int  # Of `shape`, from 0.
+    group_depth: int | None  # Channels of a pixel that lie together. None if not TRIV2's layout.
+    zero_point: int | None  # In the device's type.
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class MemoryTotals(Record):
     dram_padding_bytes: int  # In the weights, inputs and outputs, and the arena when fullest.
     dla_buffer_peak_bytes: int
     fits_pool: bool
-    lower_bound: bool  # From metadata alone: the true figures can only be larger.
+    lower_bound: bool  # From the inputs and outputs alone: the true figures can only be larger.
 
 
 @dataclass(frozen=True)

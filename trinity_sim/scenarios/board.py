@@ -1,8 +1,7 @@
 """What all requests share: the clock, DRAM and the host."""
 
-from typing import Any
-
 import simpy
+from simpy.resources.resource import Release, Request
 
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import Link
@@ -12,12 +11,12 @@ from trinity_sim.machine import Dram, Process
 class Host(simpy.Resource):
     """One core, first come first served, which counts its busy time."""
 
-    busy_cycles = 0
+    busy_cycles: float = 0
 
-    def _do_get(self, event: Any) -> None:
-        if event.request in self.users:
-            self.busy_cycles += self._env.now - event.request.usage_since
-        super()._do_get(event)
+    def release(self, request: Request) -> Release:
+        if request in self.users and request.usage_since is not None:
+            self.busy_cycles += request.env.now - request.usage_since
+        return Release(self, request)
 
 
 class Board:

@@ -65,6 +65,7 @@ class Scenario:
     preemption: bool
     seed: int
     file: str = field(repr=False, compare=False)
+    warnings: tuple[str, ...] = field(repr=False, compare=False)
 
     @property
     def sha256(self) -> str:

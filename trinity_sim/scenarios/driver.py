@@ -6,17 +6,14 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 import simpy
-from simpy.events import EventPriority
 
 from trinity_sim.machine import Process
 from trinity_sim.scenarios.board import Board
 from trinity_sim.scenarios.description import Scenario
 from trinity_sim.scenarios.profiles import Stop
-from trinity_sim.scenarios.requests import Queue, Request
+from trinity_sim.scenarios.requests import Queue, Rank, Request
 from trinity_sim.scenarios.runners import Runner
 
-# Decisions wait for the rest of their cycle, so that requests that arrive together compete fairly.
-_LAST_IN_CYCLE = EventPriority(2)
 _BY_RANK = attrgetter("rank")
 _BY_DISPENSABILITY = attrgetter("cancelled", "rank")
 
@@ -67,22 +64,32 @@ class Driver:
         queue.push(self._board.cycle, chain_cycle)
         self._in_flight_bytes += queue.port_buffer_bytes
         if len(self._waiting) + len(self._running) == self._slots and not queue.was_shut_out:
-            last = max(each.rank for each in (*self._waiting, *self._running))
-            queue.was_shut_out = queue.next_rank()[:2] < last[:2]
+            queue.was_shut_out = self._lacks_only_a_slot(queue)
         if queue.timeout_cycles < math.inf and queue not in self._watched:
             self._watched.add(queue)
             self._env.process(self._watch(queue))
         self._decide_soon()
 
+    def _lacks_only_a_slot(self, queue: Queue) -> bool:
+        """Whether its next request would take a device at once, if it had a slot."""
+        rank = queue.next_rank()
+        ahead = sum(each.rank <= rank for each in (*self._waiting, *self._running))
+        return (
+            self._scenario.preemption
+            and ahead < self._board.hardware.devices
+            and any(self._preempts(queue, rank, request) for request in self._running)
+        )
+
     def _decide_soon(self) -> None:
         if not self._decision_due:
             self._decision_due = True
-            decision = simpy.Event(self._env)
-            decision._ok = True  # As `succeed` would, which takes no priority.
-            decision.callbacks.append(self._decide)
-            self._env.schedule(decision, _LAST_IN_CYCLE)
+            self._env.timeout(0).callbacks.append(self._decide)
 
     def _decide(self, _: simpy.Event) -> None:
+        # It waits for the rest of its cycle, so that requests that arrive together compete fairly.
+        if self._env.peek() == self._env.now:
+            self._env.timeout(0).callbacks.append(self._decide)
+            return
         self._decision_due = False
         self._fill_slots()
         while self._idle_devices and self._waiting:
@@ -129,14 +136,16 @@ class Driver:
         rivals = iter(self._waiting if self._scenario.preemption else ())
         for request in sorted(self._running, key=_BY_DISPENSABILITY, reverse=True):
             rival, was_told = next(rivals, None), request.must_yield
-            request.must_yield = request.cancelled or bool(rival and self._preempts(rival, request))
+            request.must_yield = request.cancelled or bool(
+                rival and self._preempts(rival.queue, rival.rank, request)
+            )
             if request.must_yield and not was_told:
                 self._contexts[request].runner.notify()
 
-    def _preempts(self, rival: Request, request: Request) -> bool:
+    def _preempts(self, rival: Queue, rival_rank: Rank, request: Request) -> bool:
         if self._scenario.policy == "deadline":
-            return rival.rank[0] < request.rank[0]
-        return rival.queue.stream.priority == "high" != request.queue.stream.priority
+            return rival_rank[0] < request.rank[0]
+        return rival.stream.priority == "high" != request.queue.stream.priority
 
     def _serve(self, request: Request) -> Process:
         context, queue = self._contexts[request], request.queue

@@ -59,7 +59,7 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
         exact=exact,
         hardware=info,
         assumption=info.assumption,
-        warnings=tuple(verdict.warnings(queues, hardware)),
+        warnings=(*scenario.warnings, *verdict.warnings(queues, hardware)),
     )
 
 

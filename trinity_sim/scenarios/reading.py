@@ -1,8 +1,9 @@
 """From a scenario file to a Scenario, with the rules that span several streams."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from trinity_sim.analysis.options import sizes_of
 from trinity_sim.errors import ModelError, TrinitySimError
@@ -14,11 +15,13 @@ from trinity_sim.readers.description.values import nearest_name
 from trinity_sim.scenarios.description import Scenario, Stream, StreamModel, Training
 from trinity_sim.scenarios.references import model_source, within
 from trinity_sim.scenarios.schema import ScenarioTable, StreamTable
+from trinity_sim.units import is_bare
 
 MAX_REQUESTS = 20_000_000
+_DOUBTFUL_PERIODS = 10
 _OPTIONS_AS_KEYS = (
-    'In a stream, write shapes = "NAME=SIZES", dims = "NAME=N" or batch = N; '
-    "a name inside the quotes keeps its capitals."
+    'In a stream, write shapes = "NAME=SIZES", dims = "NAME=N", batch = N, signature = "NAME", '
+    'trips = N or depth_axes = "NAME=AXIS"; a name inside the quotes keeps its capitals.'
 )
 
 
@@ -38,7 +41,14 @@ def read_scenario(file: str, changes: Mapping[str, object]) -> Scenario:
             streams.append(_stream(stream, model))
     name = table.name or Path(file).stem
     scenario = Scenario(
-        name, tuple(streams), table.duration, table.policy, table.preemption, table.seed, file
+        name,
+        tuple(streams),
+        table.duration,
+        table.policy,
+        table.preemption,
+        table.seed,
+        file,
+        tuple(_unit_warnings(document["streams"], table.streams)),
     )
     if scenario.expected_requests > MAX_REQUESTS:
         raise TrinitySimError(
@@ -46,6 +56,18 @@ def read_scenario(file: str, changes: Mapping[str, object]) -> Scenario:
             f"limit is {MAX_REQUESTS:,}. Shorten the duration, or lower the rates or the epochs."
         )
     return scenario
+
+
+def _unit_warnings(written: Any, streams: Sequence[StreamTable]) -> Iterator[str]:
+    """A bare number is in seconds, and one that was meant in ms would pass any deadline."""
+    for keys, stream in zip(written, streams, strict=True):
+        doubtful_s = min(1, _DOUBTFUL_PERIODS / stream.rate) if stream.rate else 1
+        for key in ("deadline", "timeout", "offset", "epoch_wait"):
+            if is_bare(keys.get(key)) and (seconds := getattr(stream, key)) >= doubtful_s:
+                yield (
+                    f"{stream.name}: {key} = {seconds:g} has no unit, so it is read as {seconds:g} "
+                    f'seconds. Write "{seconds:g} ms" or "{seconds:g} s".'
+                )
 
 
 def _check_chain(stream: StreamTable, streams: Sequence[StreamTable]) -> None:
@@ -92,7 +114,9 @@ def _model(table: StreamTable, folder: Path, known: list[StreamModel]) -> Stream
     """Parsed here, so that a bad model is refused before any work. Equal ones are shared."""
     path = model_source(table.model, folder)
     name, data = model_bytes(path)
-    sizes = sizes_of(table.shapes, table.dims, table.batch)
+    sizes = sizes_of(
+        table.shapes, table.dims, table.batch, table.signature, table.trips, table.depth_axes
+    )
     model = StreamModel(name, hashlib.sha256(data).hexdigest(), sizes, data, path)
     if twin := next((each for each in known if (each, each.path) == (model, path)), None):
         return twin

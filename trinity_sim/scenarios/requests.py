@@ -52,7 +52,7 @@ class Queue:
         self.backlog: deque[int] = deque()  # When each request without a slot was submitted.
         self.submitted = self.missed = self.cancelled = self.dropped = self.preemptions = 0
         self.running_cycles = self.preemption_cycles = self.last_finish_cycle = 0
-        self.was_shut_out = False  # Less urgent requests held every slot when one arrived.
+        self.was_shut_out = False  # A request could have preempted, but for a slot.
         self.latencies, self.chain_latencies = array("d"), array("d")
         self._chain_cycles: deque[int] = deque()  # Beside `backlog`, in a follower.
         self._index = index

@@ -50,15 +50,18 @@ Rate = Annotated[float, BeforeValidator(partial(_quantity, dimension="frequency"
 Time = Annotated[float, BeforeValidator(partial(_quantity, dimension="time"))]
 Delay = Annotated[float, BeforeValidator(partial(_quantity, dimension="time", may_be_zero=True))]
 Shapes = Annotated[dict[str, str | list[Integer]], BeforeValidator(_pairs)]
-Dims = Annotated[dict[str, str | Integer], BeforeValidator(_pairs)]
+NamedIntegers = Annotated[dict[str, str | Integer], BeforeValidator(_pairs)]
 
 
 class StreamTable(StrictModel):
     name: Name
     model: Name
     shapes: Shapes = Field({}, validation_alias=AliasChoices("shapes", "shape"))
-    dims: Dims = Field({}, validation_alias=AliasChoices("dims", "dim"))
+    dims: NamedIntegers = Field({}, validation_alias=AliasChoices("dims", "dim"))
     batch: Count | None = None
+    signature: Name | None = None
+    trips: Count | None = None
+    depth_axes: NamedIntegers = Field({}, validation_alias=AliasChoices("depth_axes", "depth_axis"))
     precision: Annotated[str, one_of("precision", *PRECISIONS)] | None = None
     rate: Rate | None = None
     arrivals: Annotated[str, one_of("kind of arrivals", "periodic", "poisson")] = "periodic"

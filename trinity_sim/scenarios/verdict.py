@@ -25,6 +25,9 @@ def failures(streams: Sequence[StreamOutcome], memory: ProductMemory, load: floa
         )
         yield f"Memory peaks at {peak}, which is {over} over the pool of {pool}."
     for stream in streams:
+        if stream.deadline_s and not stream.submitted:
+            remedy = f'"{stream.after}" completed none' if stream.after else "Extend the duration"
+            yield f'"{stream.name}" submitted no request, so its deadline is untested. {remedy}.'
         if stream.lower_bound:
             yield (
                 f'"{stream.name}" has only metadata, so its time and memory are lower bounds and '
@@ -90,9 +93,14 @@ def _stream_warnings(queue: Queue, hardware: Hardware) -> Iterator[str]:
     if footprint.model.batch > 1 and hardware.devices > 1:
         yield "A batch is assumed to run as one request on one device."
     if queue.was_shut_out:
+        remedy = "A larger cp.request_slots leaves one free."
+        if hardware.cp.request_slots > 1:
+            remedy = (
+                "A queue_limit on their streams, or a larger cp.request_slots, leaves one free."
+            )
         yield (
-            "Less urgent requests held every command slot, and it is assumed to wait for one "
-            "before it can preempt. A queue_limit on their streams keeps slots free."
+            "Less urgent requests held the command slots, and it is assumed to wait for one "
+            f"before it can preempt. {remedy}"
         )
     if not queue.submitted:
         yield "It submitted no request, so nothing is known about its latency."

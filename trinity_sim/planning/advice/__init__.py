@@ -32,6 +32,9 @@ def advise(
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
+    signature: str | None = None,
+    trips: int | None = None,
+    depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
@@ -41,7 +44,8 @@ def advise(
     """As `simulate`, and with `advice`: changes ranked by the time or memory that they save."""
     design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
     rate_hz = None if rate is None else parse_rate(rate)
-    loaded = load_model(model, sizes_of(shapes, dims, batch), skip_passes)
+    sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
+    loaded = load_model(model, sizes, skip_passes)
     run = run_model(loaded, design, options)
     advice = []
     if isinstance(loaded.content, Graph):  # Lower bounds cannot show a saving.
@@ -62,7 +66,7 @@ def advise_footprint(**request: Any) -> AdvisedFootprint:
     """As `footprint`, and with the advice that saves memory."""
     result = footprint(**request)
     given = {key: value for key, value in request.items() if value is not None}
-    advice = advise(**given).advice if "model" in given else ()
+    advice = () if result.totals.lower_bound else advise(**given).advice
     useful = (item for item in advice if item.memory_share >= _LEAST_SHARE)
     ranked = sorted(useful, key=lambda item: -item.saved_bytes)
     return AdvisedFootprint(**vars(result), advice=tuple(ranked))

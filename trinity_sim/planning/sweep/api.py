@@ -53,6 +53,9 @@ def sweep(
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
+    signature: str | None = None,
+    trips: int | None = None,
+    depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
@@ -69,7 +72,8 @@ def sweep(
     """
     sources = [models] if isinstance(models, str | os.PathLike) else list(dict.fromkeys(models))
     target = None if target_fps is None else parse_rate(target_fps)
-    sizes, options = sizes_of(shapes, dims, batch), Options(precision, schedule, exact)
+    sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
+    options = Options(precision, schedule, exact)
     base = Setup(load_hardware(hardware), options, sizes.batch)
     fixed = {figure_key(k): parse_figure(figure_key(k), v) for k, v in (overrides or {}).items()}
     axes = parse_axes(vary or {})

@@ -1,5 +1,6 @@
 """Runs jobs on a dask.distributed cluster."""
 
+import importlib.util
 import logging
 import queue
 import threading
@@ -9,7 +10,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from trinity_sim.errors import TrinitySimError
@@ -36,7 +37,11 @@ _one_at_a_time = threading.Lock()
 @contextmanager
 def on_cluster(subjects: Sequence[Subject], address: str) -> Iterator[Backend]:
     with _quietly(), _connect(address) as client:
-        held = [client.submit(_hold, subject, key=_key("model")) for subject in subjects]
+
+        @cache  # Not before the workers are known to be able to take them.
+        def held() -> list[Any]:
+            return [client.submit(_hold, subject, key=_key("model")) for subject in subjects]
+
         yield partial(_run, client, address, held)
 
 
@@ -59,7 +64,7 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise TrinitySimError(
-            '--scheduler needs Dask. Install it with: pip install "trinity-sim[cluster]"'
+            '--scheduler needs Dask. Install it with: pip install "dask[distributed]"'
         ) from None
     try:
         connect = partial(Client, address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
@@ -87,15 +92,17 @@ def _within(seconds: float, call: Callable[[], Any]) -> Any:
 
 
 def _run(
-    client: Any, address: str, held: Sequence[Any], jobs: Sequence[Job]
+    client: Any, address: str, held: Callable[[], Sequence[Any]], jobs: Sequence[Job]
 ) -> Generator[Finished, None, None]:
     from distributed import KilledWorker
 
     try:
         chunks = chunks_of(jobs, _count_workers(client, address)) if jobs else []
+        if chunks:
+            _check_installed(client, address)
         futures = client.map(
             partial(_work, code_version()),
-            [held[subject_of(chunk)] for chunk in chunks],
+            [held()[subject_of(chunk)] for chunk in chunks],
             [partial(dict, chunk) for chunk in chunks],  # Opaque, or Dask would search them.
             key=[_key("points") for _ in chunks],
         )
@@ -110,6 +117,21 @@ def _run(
             f'the cluster at "{address}" failed: {cause}. Check that '
             "it is up and has this trinity-sim; with --store the sweep goes on from where it was."
         ) from None
+
+
+def _check_installed(client: Any, address: str) -> None:
+    """Asks with a function of Python's own, since one of ours could not even be unpickled."""
+    question = (importlib.util.find_spec, "trinity_sim")
+    found = _within(WORKER_TIMEOUT_S, partial(client.run, *question, on_error="ignore"))
+    lacking = [f"the worker {worker}" for worker, spec in found.items() if spec is None]
+    if _within(WORKER_TIMEOUT_S, partial(client.run_on_scheduler, *question)) is None:
+        lacking.insert(0, "the scheduler")
+    if lacking:
+        others = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
+        raise TrinitySimError(
+            f'the cluster at "{address}": trinity-sim is not installed on {lacking[0]}{others}. '
+            'Run pip install ".[cluster]" there, in a copy of this project, and start it again.'
+        )
 
 
 def _result(client: Any, address: str, done: queue.SimpleQueue[Any]) -> Finished:

@@ -17,7 +17,7 @@ _FLATTERED = (
 class ScenarioFile:
     def __init__(self, scenario: Scenario) -> None:
         self.sha256 = scenario.sha256
-        self.digest = repr((scenario.file, self.sha256))
+        self.digest = repr((scenario.file, self.sha256, scenario.warnings))
         self._scenario = scenario
 
     def run(self, setup: Setup) -> Outcome:

@@ -53,10 +53,10 @@ def _read(
     if not is_scenario(*content):
         file = ModelFile(*content, sizes, skip_passes)
         return _name(file, batches), file
-    if sizes or skip_passes or any(batches):
+    if sizes != Sizes() or skip_passes or any(batches):
         raise TrinitySimError(
             f"{source}: a scenario gives each stream its own sizes. Write them there, and leave "
-            "out --shape, --dim, batch and --no-pass."
+            "out --shape, --dim, batch, --signature, --trips, --depth-axis and --no-pass."
         )
     scenario = load_scenario(source)
     return scenario.name, ScenarioFile(scenario)

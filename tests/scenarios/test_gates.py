@@ -1,0 +1,35 @@
+"""What must not pass in silence, and warnings that must name the true cause."""
+
+import pytest
+
+from tests.scenarios.products import once
+
+
+@pytest.mark.parametrize(
+    ("keys", "doubted"),
+    [
+        ({"deadline": 16.6}, True),
+        ({"timeout": "100"}, True),
+        ({"deadline": 0.5, "rate": 1000}, True),
+        ({"deadline": 0.0166}, False),
+        ({"deadline": "16.6 s"}, False),
+    ],
+)
+def test_a_bare_time_stays_in_seconds_and_may_be_doubted(product, keys, doubted):
+    result = product.run(once("tiny", **keys), duration=0.01)
+    assert any("has no unit" in warning for warning in result.warnings) == doubted
+    assert result.streams[0].deadline_s in (16.6, None, 0.5, 0.0166)
+
+
+@pytest.mark.parametrize(("deadline", "passed"), [({"deadline": "1 s"}, False), ({}, True)])
+def test_a_deadline_that_no_request_tested_is_not_met(product, deadline, passed):
+    result = product.run({"model": "tiny", "rate": 1e-6, "arrivals": "poisson", **deadline})
+    assert (result.streams[0].submitted, result.passed) == (0, passed)
+
+
+def test_a_stream_that_fills_the_slots_itself_blames_no_other(product):
+    alone_s = product.alone_s("tiny")
+    flood = {"model": "tiny", "priority": "high", "rate": 4 / alone_s, "offset": alone_s}
+    result = product.run(once("layered", priority="low"), flood, duration=20 * alone_s)
+    assert result.overloaded
+    assert not any("slot" in warning for warning in result.warnings)
