@@ -142,3 +142,11 @@ def test_printed_files_can_be_given_back(tmp_path):
     (tmp_path / "net.toml").write_text(invoke("models", "--toml", "keyword-spotter").stdout)
     copied = invoke("run", "net.toml", "--hardware", "chip.toml")
     assert copied.stdout == invoke("run", "keyword-spotter", "--hardware", "triv2-2tops").stdout
+
+
+def test_the_program_is_one_more_output(tmp_path):
+    (tmp_path / "m.toml").write_text(MODEL)
+    listing = trinity_sim.simulate("m.toml").program_text()
+    assert invoke("run", "m.toml", "--program", "-").stdout == listing
+    invoke("run", "m.toml", "--advise", "--program", "out.txt")
+    assert (tmp_path / "out.txt").read_text() == listing

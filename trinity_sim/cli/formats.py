@@ -37,4 +37,6 @@ def _render(form: str, result: Any, rows: Iterable[object]) -> str:
             from trinity_sim.report.traces import to_tracealloc
 
             return to_tracealloc(result)
+        case "program":
+            return str(result.program_text())
     raise AssertionError(f"no option writes {form}")

@@ -50,6 +50,7 @@ _ALLOCATIONS = "the buffers for the Mondrian viewer"
     html=_REPORT,
     trace="the timeline for Perfetto",
     tracealloc=_ALLOCATIONS,
+    program="the compiled commands as text",
 )
 def run(
     layers: bool,

@@ -165,7 +165,7 @@ def _body(
             raise TrinitySimError(
                 f"{name}: line {line} opens a quote and leaves it open. Close it."
             )
-        is_comment = cells[0].startswith("#") and not cells[0][1:2].isdigit()
+        is_comment = cells[0].startswith(("#", "```")) and not cells[0][1:2].isdigit()
         if not is_comment and _as_header(cells) != columns:
             body.append((line, cells))
         if len(body) > MAX_ROWS:

@@ -71,6 +71,10 @@ def test_a_scheduler_that_does_not_answer_is_an_error(model, monkeypatch, listen
 
 def test_a_worker_without_the_package_is_named(model):
     with local_cluster(1) as cluster, Client(cluster) as client:
-        client.run(exec, "import sys; sys.modules['trinity_sim'] = None", {})
+        client.run(
+            exec,
+            "import sys; sys.modules['trinity_sim'] = sys.modules['trinity_sim.version'] = None",
+            {},
+        )
         with pytest.raises(TrinitySimError, match="not installed on the worker tcp://127"):
             sweep(model, scheduler=cluster.scheduler_address)

@@ -1,7 +1,7 @@
 """Runs jobs on a dask.distributed cluster."""
 
-import importlib.util
 import logging
+import pkgutil
 import queue
 import threading
 import time
@@ -121,10 +121,14 @@ def _run(
 
 def _check_installed(client: Any, address: str) -> None:
     """Asks with a function of Python's own, since one of ours could not even be unpickled."""
-    question = (importlib.util.find_spec, "trinity_sim")
-    found = _within(WORKER_TIMEOUT_S, partial(client.run, *question, on_error="ignore"))
-    lacking = [f"the worker {worker}" for worker, spec in found.items() if spec is None]
-    if _within(WORKER_TIMEOUT_S, partial(client.run_on_scheduler, *question)) is None:
+    question = (pkgutil.resolve_name, "trinity_sim.version:__version__")
+    answers = _within(WORKER_TIMEOUT_S, partial(client.run, *question, on_error="return"))
+    lacking = [
+        f"the worker {name}" for name, answer in answers.items() if isinstance(answer, ImportError)
+    ]
+    try:
+        _within(WORKER_TIMEOUT_S, partial(client.run_on_scheduler, *question))
+    except ImportError:
         lacking.insert(0, "the scheduler")
     if lacking:
         others = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
