@@ -97,7 +97,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
     terminal.isatty = lambda: True
     monkeypatch.setattr(sys, "stderr", terminal)
     monkeypatch.setenv("TERM", "xterm")
-    with command._progress(None) as report:
+    with command._progress(None, {}) as report:
         report(Progress("points", 3, 8, 0))
     assert "3/8" in terminal.getvalue()
 

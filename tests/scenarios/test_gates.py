@@ -2,6 +2,7 @@
 
 import pytest
 
+import trinity_sim
 from tests.scenarios.products import once
 
 
@@ -33,3 +34,9 @@ def test_a_stream_that_fills_the_slots_itself_blames_no_other(product):
     result = product.run(once("layered", priority="low"), flood, duration=20 * alone_s)
     assert result.overloaded
     assert not any("slot" in warning for warning in result.warnings)
+
+
+def test_a_sweep_finds_no_headroom_in_an_untested_deadline(product):
+    file = product.write({"model": "tiny", "rate": 1e-6, "arrivals": "poisson", "deadline": "1 s"})
+    found = trinity_sim.sweep(file, check_ranges=False)
+    assert (found.recommended, found.points[0].headroom) == (None, None)

@@ -44,6 +44,8 @@ class ScenarioFile:
 
 def _time_ratio(scenario: Scenario, result: ScenarioResult) -> float | None:
     """The time that there is over the time taken, where that is least."""
+    if any(stream.deadline_s and not stream.submitted for stream in result.streams):
+        return None
     ratios = [1 / result.load] if result.load else []
     for stream, outcome in zip(scenario.streams, result.streams, strict=True):
         if slowest_s := outcome.latency_s.max:

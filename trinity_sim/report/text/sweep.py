@@ -79,7 +79,7 @@ def _standing(point: SweepPoint) -> str:
         parts.append(f"{size(point.dram_footprint_bytes or 0)} is over the pool")
     if point.lower_bound:
         parts.append("but metadata gives only a lower bound, which cannot pass")
-    return f"{point.model}: {', '.join(parts) or 'no deadline to measure against'}"
+    return f"{point.model}: {', '.join(parts) or 'no deadline was tested'}"
 
 
 def _robustness(verdict: Verdict, found: Robustness) -> str:
@@ -89,8 +89,10 @@ def _robustness(verdict: Verdict, found: Robustness) -> str:
         outcome = f"cannot run: {found.error}"
     elif found.headroom is not None and (found.headroom >= 0) == meets_there:
         outcome = f"{'has' if meets_there else 'falls'} {_margin(found.headroom)}"
+    elif meets_there:
+        outcome = "passes"
     else:
-        outcome = "passes" if meets_there else "loses requests or exceeds the pool"
+        outcome = "fails" if found.headroom is None else "loses requests or exceeds the pool"
     stands = "survives" if found.survives else "does NOT survive"
     return f"the verdict {stands}: {end}, {found.model} {outcome}"
 
@@ -196,4 +198,7 @@ def remark(point: SweepPoint) -> str:
         return "a lower bound"
     if point.meets_target is None:
         return BOUNDS[point.bound or "none"]
-    return "meets" if point.meets_target else "too slow"
+    if point.meets_target:
+        return "meets"
+    is_untested = point.missed == 0 and point.headroom is None
+    return "a deadline is untested" if is_untested else "too slow"
