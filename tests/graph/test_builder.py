@@ -68,8 +68,7 @@ def test_folding_stops_at_its_total(b, monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "cause"),
     [
-        ((1, 0), "zero or negative"),
-        ((1, -4), "zero or negative"),
+        ((1, -4), "negative"),
         ((1,) * 13, "rank 13; the limit is 12"),
         ((2**31,), "a size above the limit"),
         ((2**20,) * 3, "more elements than the limit"),

@@ -22,12 +22,30 @@ TEXT = {"ids": ("batch", "tokens"), "mask": ("batch", "tokens")}
         ({"x": ("n", 4), "state": (2, "n", 8)}, Sizes(batch=3), [(3, 4), (2, 3, 8)], 3),
         ({"x": ("time", "batch", 8)}, Sizes({"x": (50, 2, 8)}), [(50, 2, 8)], 2),
         ({"samples": (15_600,)}, Sizes(), [(15_600,)], 1),
+        ({"x": ("N", 4), "state": (2, "N", 8)}, Sizes(), [(1, 4), (2, 1, 8)], 1),
+        ({"x": (50, "batch_size", 8)}, Sizes(), [(50, 1, 8)], 1),
+        ({"x": (50, "batch_size", 8)}, Sizes(batch=4), [(50, 4, 8)], 4),
+        ({"x": ("batch", 4), "h": (1, "batch", 8)}, Sizes(batch=4), [(4, 4), (1, 4, 8)], 4),
+        (TEXT, Sizes(dims={"tokens": 0}), [(1, 0), (1, 0)], 1),
+        ({"past": (0, 64)}, Sizes(), [(0, 64)], 1),
+        ({"x": (0, 64)}, Sizes(batch=2), [(2, 64)], 2),
+        ({"unranked": ()}, Sizes({"": (2, 5)}), [(2, 5)], 2),
         ({"x": (1, 4), "state": (2, 8), "rate": ()}, Sizes(batch=3), [(3, 4), (2, 8), ()], 3),
     ],
 )
 def test_resolved(declared, sizes, shapes, batch):
     inputs = resolve_inputs("net", declared, sizes)
     assert (list(inputs.shapes.values()), inputs.batch) == (shapes, batch)
+
+
+def test_a_batch_on_an_inner_axis_is_not_said_to_be_missing():
+    declared = {"x": ("batch", 4), "state": (2, "batch", 8)}
+    assert resolve_inputs("net", declared, Sizes(batch=3)).warnings == ()
+
+
+def test_a_declared_zero_is_pointed_out_since_some_exports_mean_unknown_by_it():
+    (warning,) = resolve_inputs("net", {"x": (0, 4)}, Sizes()).warnings
+    assert '"x" is declared as 0x4, and so is empty' in warning
 
 
 def test_an_input_that_batch_leaves_alone_is_named():
@@ -52,7 +70,12 @@ def test_an_input_that_batch_leaves_alone_is_named():
         (NHWC, Sizes({"image": (1, 3, 8, 9)}), "Give --shape image=1x8x9x3."),
         (NCHW, Sizes({"image": (1, 8, 9, 3)}), "Give --shape image=1x3x8x9."),
         ({"x": (1, 8, 8, 32)}, Sizes({"x": (1, 32, 9, 9)}), "Give --shape x=1x9x9x32."),
-        (NHWC, Sizes({"image": (1, 0, 8, 3)}), "Give sizes of 1 or more"),
+        (NHWC, Sizes({"image": (1, -1, 8, 3)}), "Give sizes of 0 or more"),
+        ({"x": ("time", "batch", 8)}, Sizes(), "unknown time"),
+        ({"x": (1, "N", 3)}, Sizes(), "unknown N"),
+        ({"x": ("N", 3), "edges": ("N", "N")}, Sizes(), "unknown N"),
+        ({"x": (5, "batch", 8)}, Sizes({"x": (5, 2, 8)}, batch=3), "Make them agree"),
+        (NHWC, Sizes(signature="decode"), "has no signatures"),
         (NHWC, Sizes(batch=0), "--batch is 0"),
         (NHWC, Sizes({"image": (1, 8, 8, 3)}, batch=2), "Make them agree"),
         (TEXT, Sizes({"ids": (1, 8)}, {"tokens": 9}), "Give only one of them"),

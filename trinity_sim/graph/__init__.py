@@ -4,14 +4,16 @@ A reader resolves the user's `Sizes` with `resolve_inputs`, and hands `build_at_
 that fills a `GraphBuilder`. That refits reshapes, resizes, global pools and slices by itself.
 """
 
-from trinity_sim.graph.builder import GraphBuilder, build_at_sizes
+from trinity_sim.graph.at_sizes import build_at_sizes
+from trinity_sim.graph.builder import GraphBuilder
+from trinity_sim.graph.depth_axes import with_depth_axes
 from trinity_sim.graph.evaluation import can_evaluate, evaluate, numpy_dtype
 from trinity_sim.graph.families import Family, Opcode
 from trinity_sim.graph.inference import infer_shapes
 from trinity_sim.graph.model import Graph, Loop, Metadata, Op, Port, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS, Operator
 from trinity_sim.graph.order import running_order
-from trinity_sim.graph.ports import InnerShapesUnknown
+from trinity_sim.graph.ports import InnerShapesUnknown, check_declared_shape, refusal_with_ports
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, show_shape
 from trinity_sim.graph.rules.movement import slice_attrs
 from trinity_sim.graph.sharing import folded_storage, storage_key
@@ -40,15 +42,18 @@ __all__ = [
     "Window",
     "build_at_sizes",
     "can_evaluate",
+    "check_declared_shape",
     "evaluate",
     "folded_storage",
     "infer_shapes",
     "normalize_axis",
     "numpy_dtype",
+    "refusal_with_ports",
     "resolve_inputs",
     "running_order",
     "show_shape",
     "slice_attrs",
     "storage_key",
     "verify",
+    "with_depth_axes",
 ]

@@ -1,23 +1,24 @@
 """Builds a graph one operator at a time, so that a reader can ask for any shape so far."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import copy
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import PurePath
 from typing import Any
 
 from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import limits
-from trinity_sim.graph.batches import require_leading_batch, with_true_batch
 from trinity_sim.graph.evaluation import Array, can_evaluate, evaluate
 from trinity_sim.graph.inference import count_macs, infer_depth_axis, infer_shapes, main_input
-from trinity_sim.graph.model import Graph, Op, Shape, Tensor, Tile
+from trinity_sim.graph.model import Graph, Loop, Op, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS
 from trinity_sim.graph.resizing import Refitter
 from trinity_sim.graph.rules.common import ShapeError, normalize_axis, require
 from trinity_sim.graph.sharing import folded_storage
-from trinity_sim.graph.sizes import InputShapes
 from trinity_sim.graph.verifier import verify
 from trinity_sim.graph.window import Window
 
@@ -25,19 +26,38 @@ from trinity_sim.graph.window import Window
 class GraphBuilder:
     """Each `add_` method returns the names that it gave, which differ where a name was taken.
 
-    `source` is the file's name, for messages. `build_at_sizes` supplies the `refitter`.
+    `source` is the file's name, for messages. `build_at_sizes` supplies the `refitter`, and the
+    `trips` that the user gave.
     """
 
-    def __init__(self, source: str, format: str, *, refitter: Refitter | None = None) -> None:
+    def __init__(
+        self,
+        source: str,
+        format: str,
+        *,
+        refitter: Refitter | None = None,
+        trips: int | None = None,
+    ) -> None:
         self.source = source
+        self.ops: list[Op] = []
+        self.counted: list[Op] = []  # The arithmetic on loops' counters, which has been folded.
+        self.nodes = 0  # Of the file, so far.
+        self.took_trips = False
         self._format = format
         self._refitter = refitter
-        self._tensors: dict[str, Tensor] = {}
-        self._ops: list[Op] = []
+        self._trips = trips
+        self._tensors: MutableMapping[str, Tensor] = {}
         self._inputs: list[str] = []
         self._warnings: dict[str, None] = {}
-        self._tensor_names, self._op_names = _Names(), _Names()
+        self._tensor_names, self._op_names = _Names({}), _Names({})
         self._operator_count = self._folded_elements = 0
+        self._loops: tuple[Loop, ...] = ()
+        self._per_trip = self.is_trial = False
+        self._trial_nodes = count(1)  # Shared with every trial.
+
+    @property
+    def loop(self) -> Loop | None:
+        return self._loops[-1] if self._loops else None
 
     def __getitem__(self, name: str) -> Tensor:
         return self._tensors[name]
@@ -54,6 +74,47 @@ class GraphBuilder:
     def warn(self, sentence: str) -> None:
         self._warnings[sentence] = None
 
+    def trial(self) -> "GraphBuilder":
+        """A builder that goes on from here, and leaves this one as it is."""
+        trial = copy.copy(self)
+        trial.ops, trial.counted, trial.nodes, trial._warnings = [], [], 0, {}
+        trial._tensors, trial.is_trial = ChainMap({}, self._tensors), True
+        trial._tensor_names, trial._op_names = self._tensor_names.trial(), self._op_names.trial()
+        trial._refitter = self._refitter and self._refitter.trial()
+        return trial
+
+    def begin_node(self, inputs: Iterable[str]) -> None:
+        """What is added next stands for a node with these inputs, and varies if one does."""
+        self.nodes += 1
+        self._per_trip = bool(self._loops) and any(self[name].varies for name in inputs)
+        if self.is_trial and next(self._trial_nodes) > limits.MAX_TRIAL_NODES:
+            raise ModelError(
+                f"{self.source}: its loops and branches take more than the limit of "
+                f"{limits.MAX_TRIAL_NODES:,} nodes to examine. Simulate it in parts."
+            )
+
+    @contextlib.contextmanager
+    def repeating(self, name: str, trips: int) -> Iterator[None]:
+        """The operators that are added meanwhile are the body of a loop."""
+        outer = self._loops
+        loop = Loop(self._op_names.claim(name), trips * (outer[-1].trips if outer else 1))
+        if len(outer) >= limits.MAX_LOOP_NESTING or loop.trips > limits.MAX_TRIPS:
+            raise ModelError(
+                f'{self.source}: loop "{name}" and those around it pass the limit of '
+                f"{limits.MAX_LOOP_NESTING} levels or {limits.MAX_TRIPS:,} trips in all. "
+                "Simulate its body alone."
+            )
+        self._loops = (*outer, loop)
+        try:
+            yield
+        finally:
+            self._loops = outer
+
+    def take_trips(self) -> int | None:
+        """The count that the user gave for loops that depend on the data."""
+        self.took_trips = True
+        return self._trips
+
     def add_input(self, name: str, shape: Shape, dtype: DType, *, depth_axis: int = -1) -> str:
         self._inputs.append(self._add_source(Tensor(name, tuple(shape), dtype, depth_axis)))
         return self._inputs[-1]
@@ -67,8 +128,11 @@ class GraphBuilder:
         *,
         storage: str | None = None,
     ) -> str:
+        """One with a `storage` lies in the file, and so is the same on every trip of a loop."""
         tensor = Tensor(name, tuple(shape), dtype, is_constant=True, values=values, storage=storage)
-        return self._add_source(tensor)
+        return self._add_source(
+            replace(tensor, varies=True) if self._per_trip and not storage else tensor
+        )
 
     def add_array(self, name: str, array: Array) -> str:
         return self.add_constant(name, array.shape, DTYPES[array.dtype.name], lambda: array)
@@ -96,8 +160,19 @@ class GraphBuilder:
         """
         names = tuple(map(self._tensor_names.claim, [name] if outputs is None else outputs))
         name = self._op_names.claim(name)
-        op = Op(name, kind, tuple(inputs), names, source_type or kind, attrs or {}, window)
-        op = replace(op, activation=activation, tile=tile)
+        attrs = {**(attrs or {}), "per_trip": True} if self._per_trip else attrs or {}
+        op = Op(
+            name,
+            kind,
+            tuple(inputs),
+            names,
+            source_type or kind,
+            attrs,
+            window,
+            activation,
+            tile=tile,
+            loop=self.loop,
+        )
         self._operator_count += 1
         if self._operator_count > limits.MAX_OPERATORS:
             raise ModelError(
@@ -111,7 +186,7 @@ class GraphBuilder:
         return names
 
     def retag(self, name: str, **changes: Any) -> None:
-        """Change a tensor's `depth_axis`, `dtype` or `quantized_dtype`, learnt from its readers."""
+        """Change what is learnt of a tensor later, such as its `depth_axis` or its quantisation."""
         self._store(replace(self[name], **changes))
 
     def refusal(self, name: str, source_type: str, cause: str) -> ModelError:
@@ -127,12 +202,12 @@ class GraphBuilder:
     def build(self, outputs: Iterable[str], *, batch: int = 1, name: str | None = None) -> Graph:
         """The verified graph, without the constants that nothing reads."""
         outputs = tuple(outputs)
-        used = {*outputs, *(name for op in self._ops for name in op.inputs)}
+        used = {*outputs, *(name for op in self.ops for name in op.inputs)}
         graph = Graph(
             name=name or PurePath(self.source).stem,
             format=self._format,
             tensors={n: t for n, t in self._tensors.items() if n in used or not t.is_constant},
-            ops=tuple(self._ops),
+            ops=tuple(self.ops),
             inputs=tuple(self._inputs),
             outputs=outputs,
             warnings=(*self._warnings, *(self._refitter.warnings() if self._refitter else ())),
@@ -144,7 +219,7 @@ class GraphBuilder:
     def _add_source(self, tensor: Tensor) -> str:
         tensor = replace(tensor, name=self._tensor_names.claim(tensor.name))
         try:
-            limits.check_shape(tensor.name, tensor.shape, may_be_empty=tensor.is_constant)
+            limits.check_shape(tensor.name, tensor.shape)
             self._store(tensor)
         except ShapeError as error:
             raise ModelError(f"{self.source}: {error}. Correct that size.") from error
@@ -162,6 +237,9 @@ class GraphBuilder:
         for name in op.inputs:
             require(name in self, f'it reads "{name}", which nothing before it produces')
         inputs = [self[name] for name in op.inputs]
+        if "perm" in op.attrs:
+            perm = tuple(a + len(op.attrs["perm"]) if a < 0 else a for a in op.attrs["perm"])
+            op = replace(op, attrs={**op.attrs, "perm": perm})
         if self._refitter:
             op = self._refitter.refit(op, inputs)
         shapes = infer_shapes(op, inputs)
@@ -178,9 +256,8 @@ class GraphBuilder:
         if fold and (constants := self._fold(op, inputs, outputs)):
             outputs = constants
         else:
-            self._ops.append(op)
+            self.ops.append(op)
         for tensor in outputs:
-            limits.check_shape(tensor.name, tensor.shape, may_be_empty=tensor.is_constant)
             self._store(tensor)
         if op.kind == "unknown" and None in op.attrs["output_shapes"]:
             self.warn(
@@ -191,11 +268,16 @@ class GraphBuilder:
     def _fold(self, op: Op, inputs: list[Tensor], outputs: list[Tensor]) -> list[Tensor]:
         if not can_evaluate(op) or not all(tensor.values for tensor in inputs):
             return []
+        if self._per_trip and not all(map(limits.is_index, (*inputs, *outputs))):
+            return []  # Each trip takes another part of a weight, say.
         largest = max(tensor.elements for tensor in (*inputs, *outputs))
         total = self._folded_elements + sum(tensor.elements for tensor in outputs)
         if largest > limits.MAX_FOLDED_ELEMENTS or total > limits.MAX_FOLDED_TOTAL:
             return []
         self._folded_elements = total
+        if self._per_trip:
+            self.counted.append(op)
+            outputs = [replace(tensor, varies=True) for tensor in outputs]
         arrays = evaluate(op, [tensor.values() for tensor in inputs if tensor.values], outputs)
         return [
             replace(
@@ -205,42 +287,14 @@ class GraphBuilder:
         ]
 
 
-def build_at_sizes(
-    source: str,
-    format: str,
-    inputs: InputShapes,
-    populate: Callable[[GraphBuilder, Mapping[str, Shape]], Iterable[str]],
-) -> Graph:
-    """Build a model at the sizes asked for, refitting the sizes that its export baked in.
-
-    `populate` adds the whole model at the given input shapes, and returns its outputs. For a
-    resized model it is called twice, and must name its operators alike both times.
-    """
-    original = None
-    if inputs.original is not None:
-        builder = GraphBuilder(source, format)
-        # An unknown leading axis may not work at size 1. A real fault will show again below.
-        with contextlib.suppress(ModelError):
-            original = builder.build(populate(builder, inputs.original))
-    if original and inputs.batch_was_asked:
-        shapes = (original.tensors[name].shape for name in original.inputs)
-        exported = next((shape[0] for shape in shapes if len(shape) > 1), 1)
-        require_leading_batch(replace(original, batch=exported), source)
-    refitter = Refitter(original, inputs.batch_growth) if original else None
-    builder = GraphBuilder(source, format, refitter=refitter)
-    for warning in inputs.warnings:
-        builder.warn(warning)
-    graph = builder.build(populate(builder, inputs.shapes), batch=inputs.batch)
-    if inputs.batch_was_asked:
-        require_leading_batch(graph, source)
-    return with_true_batch(graph)
-
-
 class _Names:
     """Hands out unique names, in constant time however often one is asked for."""
 
-    def __init__(self) -> None:
-        self._uses: dict[str, int] = {}
+    def __init__(self, uses: MutableMapping[str, int]) -> None:
+        self._uses = uses
+
+    def trial(self) -> "_Names":
+        return _Names(ChainMap({}, self._uses))
 
     def claim(self, wanted: str) -> str:
         name = wanted = wanted or "unnamed"

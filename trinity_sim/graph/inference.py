@@ -26,9 +26,8 @@ def infer_shapes(op: Op, inputs: Inputs) -> list[Shape]:
         # Attributes come from files, so any of them may have the wrong length or type.
         raise ShapeError("its attributes do not fit its inputs") from error
     require(len(op.outputs) <= len(shapes), f"it has {len(op.outputs)} outputs, not {len(shapes)}")
-    constant = bool(inputs) and all(tensor.is_constant for tensor in inputs)
     for name, shape in zip(op.outputs, shapes, strict=False):
-        check_shape(name, shape, may_be_empty=constant)
+        check_shape(name, shape)
     return shapes[: len(op.outputs)]
 
 

@@ -24,7 +24,9 @@ class Tensor:
     # Decodes a constant on demand. None where the file holds no values.
     values: Callable[[], NDArray[Any]] | None = field(default=None, compare=False, repr=False)
     declared_name: str | None = None  # The file's name for it, where that is empty or not unique.
+    zero_point: int | None = None  # Of its quantised form. Sure to be known only for ports.
     storage: str | None = None  # Constants with the same key are forms of one weight.
+    varies: bool = False  # A constant that follows a loop's counter, with one trip's values.
 
     @property
     def stored_as(self) -> str:

@@ -104,6 +104,7 @@ _ROWS = {
     "pad": _move(movement.pad),
     "expand": _move(movement.expand),
     "tile": _move(movement.tile),
+    "stack": _move(movement.stack),  # Of what each trip of a loop gives.
     "relayout reverse channel_shuffle": _move(common.same),
     "depth_to_space": _move(spatial.depth_to_space),
     "space_to_depth": _move(spatial.space_to_depth),
@@ -119,6 +120,7 @@ _ROWS = {
     # Views
     "reshape": Operator(Family.VIEW, Opcode.MOVE, movement.reshape),
     "identity": Operator(Family.VIEW, Opcode.MOVE, common.same),
+    "carry": Operator(Family.VIEW, Opcode.MOVE, common.same),  # State into or out of a loop.
     "relabel": Operator(Family.VIEW, Opcode.MOVE, movement.transpose),
     "unknown": Operator(Family.OPAQUE, None, common.declared, min_inputs=0),
 }

@@ -1,7 +1,13 @@
-"""What can still be said of a model whose inner shapes are known only at run time."""
+"""What is said of a model's outputs where the file and our rules do not give the same."""
+
+from collections.abc import Container
 
 from trinity_sim.errors import ModelError
-from trinity_sim.graph.model import Metadata
+from trinity_sim.graph.builder import GraphBuilder
+from trinity_sim.graph.model import Graph, Metadata, Port, Shape
+from trinity_sim.graph.quantized_types import mark_quantized_types
+from trinity_sim.graph.rules.common import show_shape
+from trinity_sim.graph.sizes import DeclaredShape
 
 
 class InnerShapesUnknown(ModelError):
@@ -14,3 +20,31 @@ class InnerShapesUnknown(ModelError):
     def __reduce__(self) -> tuple[object, ...]:
         """A sweep's workers pickle their errors."""
         return type(self), (str(self), self.metadata)
+
+
+def check_declared_shape(
+    builder: GraphBuilder, output: str, declared: DeclaredShape | None, computed: Shape
+) -> None:
+    """Only numbers are compared: exporters give unlike sizes the same name."""
+    if declared is None:
+        return
+    pairs = zip(declared, computed, strict=False)
+    if len(declared) != len(computed) or any(isinstance(a, int) and a != b for a, b in pairs):
+        stated = show_shape("?" if size is None else size for size in declared)
+        builder.warn(
+            f'The file declares the shape of output "{output}" as {stated}, but its operators '
+            f"give {show_shape(computed)}, which is used."
+        )
+
+
+def refusal_with_ports(graph: Graph, message: str, shapeless: Container[str]) -> ModelError:
+    """The error for a graph that has stand-ins for `shapeless` tensors, and lacks MACs for that."""
+    if any(name in shapeless for name in graph.outputs):
+        return ModelError(message)
+    graph = mark_quantized_types(graph)
+    inputs, outputs = (
+        tuple(Port(graph.tensors[name]) for name in names)
+        for names in (graph.inputs, graph.outputs)
+    )
+    metadata = Metadata(graph.name, graph.format, inputs, outputs, warnings=graph.warnings)
+    return InnerShapesUnknown(message, metadata)

@@ -1,5 +1,6 @@
 """Refits the sizes that an export baked into operators, when a model's inputs are resized."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ _RESHAPED = "the fixed target of {} was taken to follow its input"
 _SCALED = "the fixed output size of {} was taken to scale with the model's input"
 _GLOBAL = "{} covered a whole axis, and was taken to do so still"
 _KEPT = "{} keeps its fixed size, though its input changed"
+_TRIPS = "the loop around {} keeps its fixed trips, though the axis that it steps along changed"
 _OPAQUE = "the output of {}, which has no shape rule, was taken to follow its input"
 
 
@@ -49,12 +51,18 @@ class Refitter:
         self._seen_images: dict[Shape, set[Shape]] = defaultdict(set)
         self._assumed: dict[str, list[str]] = defaultdict(list)
 
+    def trial(self) -> "Refitter":
+        """A copy whose assumptions are not reported."""
+        trial = copy.copy(self)
+        trial._assumed = defaultdict(list)
+        return trial
+
     def refit(self, op: Op, inputs: Inputs) -> Op:
         old = self._ops.get(op.name)
         if old is None or len(old.inputs) != len(inputs) or old.kind != op.kind or not inputs:
             return op
         pairs = [(self._tensors[name], new) for name, new in zip(old.inputs, inputs, strict=True)]
-        if any(len(before.shape) != len(now.shape) for before, now in pairs):
+        if any(len(before.shape) != len(now.shape) or not before.elements for before, now in pairs):
             return op
         for before, now in pairs:
             self._remember(before, now)
@@ -167,7 +175,10 @@ class Refitter:
             old, new = change.old_x.shape[axis], change.x.shape[axis]
             if old == new or (before.start, before.stop) != (now.start, now.stop):
                 continue
-            if before.start < before.step and before.stop == old and (old > 1 or axis == 0):
+            if op.attrs.get("per_trip"):
+                if len(before) < old and op.loop == change.old.loop:
+                    op = self._assume(_TRIPS, op)
+            elif before.start < before.step and before.stop == old and (old > 1 or axis == 0):
                 ends[axis] = new
             elif len(before) > 1:
                 op = self._assume(_KEPT, op)
@@ -185,7 +196,7 @@ class Refitter:
 
     def _unknown(self, change: _Change) -> Op:
         op, old, new = change.op, change.old_x.shape, change.x.shape
-        if not change.is_baked("output_shapes"):
+        if op.attrs.get("by_rule") or not change.is_baked("output_shapes"):
             return op
         shapes = []
         for name, shape in zip(change.old.outputs, op.attrs["output_shapes"], strict=False):
@@ -204,7 +215,7 @@ class Refitter:
 
 def _scale(old_input: int, old_output: int, new_input: int) -> int | None:
     """The new size of a resized axis, or None if its old size was no simple multiple."""
-    if new_input == old_input:
+    if new_input == old_input or not old_output:
         return old_output
     if old_output % old_input == 0:
         return new_input * (old_output // old_input)

@@ -10,6 +10,8 @@ from trinity_sim.graph.rules.common import show_shape
 # A size, the name of an unknown size, or None for an unknown size without a name.
 DeclaredShape = Sequence[int | str | None]
 
+_SHORT_FOR_BATCH = ("n", "b", "bs")
+
 
 @dataclass(frozen=True, slots=True)
 class Sizes:
@@ -22,9 +24,6 @@ class Sizes:
     trips: int | None = None  # Of the loops whose count depends on the data.
     depth_axes: Mapping[str, int] = field(default_factory=dict)  # By input or output.
 
-    def __bool__(self) -> bool:
-        return bool(self.shapes or self.dims) or self.batch is not None
-
 
 @dataclass(frozen=True, slots=True)
 class InputShapes:
@@ -35,6 +34,19 @@ class InputShapes:
     batch_growth: int  # `batch` if the original's is 1, and otherwise 1.
     warnings: tuple[str, ...]
     batch_was_asked: bool = False
+    trips: int | None = None
+
+
+def refuse_signature(source: str, signature: str | None) -> None:
+    if signature is not None:
+        raise ModelError(f"{source}: the model has no signatures. Leave out --signature.")
+
+
+def refuse_trips(source: str, trips: int | None) -> None:
+    if trips is not None:
+        raise ModelError(
+            f"{source}: the model has no loop whose count depends on the data. Leave out --trips."
+        )
 
 
 def resolve_inputs(
@@ -44,9 +56,77 @@ def resolve_inputs(
     *,
     channels_first: bool = False,
 ) -> InputShapes:
-    """Every input's shape. `channels_first` names the unknown axes of images in messages."""
+    """Every input's shape. `channels_first` names the unknown axes of images in messages.
+
+    An input whose rank is unknown is declared as a scalar, and takes any shape that it is given.
+    """
+    refuse_signature(source, sizes.signature)
     sizes = _with_names(source, declared, sizes)
     _check_request(source, declared, sizes)
+    declared = {name: axes or sizes.shapes.get(name, ()) for name, axes in declared.items()}
+    batch_names = _batch_names(declared)
+    batched = _batched_inputs(declared, batch_names)
+    leading_batch, dims = set(batched), _named_sizes(source, declared, sizes)
+    if (
+        sizes.batch is not None
+    ):  # A batch's name may recur on an inner axis, as in a recurrent state.
+        batch_names |= {lead for name in batched if isinstance(lead := declared[name][0], str)}
+    for label in batch_names:
+        dims.setdefault(label, sizes.batch or 1)
+    shapes, warnings = {}, []
+    for name, axes in declared.items():
+        known = [dims.get(size) if isinstance(size, str) else size for size in axes]
+        known = list(sizes.shapes.get(name, known))
+        places = (
+            [0] if name in leading_batch else [i for i, n in enumerate(axes) if n in batch_names]
+        )
+        for axis in places if sizes.batch is not None else ():
+            if known[axis] != sizes.batch and (name in sizes.shapes or axes[axis] in dims):
+                raise ModelError(
+                    f'{source}: --batch is {sizes.batch}, but input "{name}" was given a batch of '
+                    f"{known[axis]}. Make them agree, or leave out --batch."
+                )
+            known[axis] = sizes.batch
+        if sizes.batch is not None and not places and name not in sizes.shapes:
+            warnings.append(f'--batch leaves input "{name}" as it is: it has no batch axis.')
+        if name in leading_batch and known[0] is None:
+            known[0] = 1
+        shapes[name] = _complete(source, name, axes, known, channels_first)
+        if 0 in axes and 0 in shapes[name] and name not in sizes.shapes:
+            warnings.append(
+                f'Input "{name}" is declared as {show_shape(shapes[name])}, and so is empty. '
+                "If its 0 stands for an unknown size, give that with --shape."
+            )
+    if sizes.batch is not None and not batched and not batch_names:
+        raise ModelError(f"{source}: no input has a batch axis. Give --shape instead of --batch.")
+    original, asked = (
+        _original(declared, shapes, leading_batch, batch_names),
+        sizes.batch is not None,
+    )
+    batch, growth = sizes.batch or min((dims[label] for label in batch_names), default=1), 1
+    if batched:
+        first = batched[0]
+        exported, leading = declared[first][0], shapes[first][0]
+        if not batch_names:
+            batch = sizes.batch or _batch(declared[first], shapes[first], shapes)
+        growth = leading if original and original[first][0] == 1 else 1
+        if len(batched) < len(declared) and asked and isinstance(exported, int) and exported > 1:
+            warnings.append(f'--batch replaces the leading {exported} of input "{first}".')
+    return InputShapes(
+        shapes,
+        batch or 1,
+        original,
+        growth or 1,
+        tuple(warnings),
+        asked and bool(batched),
+        sizes.trips,
+    )
+
+
+def _named_sizes(
+    source: str, declared: Mapping[str, DeclaredShape], sizes: Sizes
+) -> dict[str, int]:
+    """What --dim says of named sizes, and what --shape implies."""
     dims = dict(sizes.dims)
     for name, shape in sizes.shapes.items():
         _check_shape(source, name, declared[name], shape)
@@ -58,45 +138,21 @@ def resolve_inputs(
                 )
             if isinstance(old, str):
                 dims.setdefault(old, new)
-    batched = _batched_inputs(declared)
-    for name in batched:  # A batch's name may recur on an inner axis, as in a recurrent state.
-        if sizes.batch is not None and isinstance(lead := declared[name][0], str):
-            dims.setdefault(lead, sizes.batch)
-    shapes, warnings = {}, []
-    for name, axes in declared.items():
-        known = [dims.get(size) if isinstance(size, str) else size for size in axes]
-        known = list(sizes.shapes.get(name, known))
-        if sizes.batch is not None and name in batched:
-            if known[0] != sizes.batch and (name in sizes.shapes or axes[0] in sizes.dims):
-                raise ModelError(
-                    f'{source}: --batch is {sizes.batch}, but input "{name}" was given a batch of '
-                    f"{known[0]}. Make them agree, or leave out --batch."
-                )
-            known[0] = sizes.batch
-        elif sizes.batch is not None and name not in sizes.shapes:
-            warnings.append(f'--batch leaves input "{name}" as it is: it has no batch axis.')
-        if known and known[0] is None:
-            known[0] = 1
-        shapes[name] = _complete(source, name, axes, known, channels_first)
-    if sizes.batch is not None and not batched:
-        raise ModelError(f"{source}: no input has a batch axis. Give --shape instead of --batch.")
-    original, asked = _original(declared, shapes), sizes.batch is not None
-    batch = growth = 1
-    if batched:
-        first = batched[0]
-        exported, leading = declared[first][0], shapes[first][0]
-        batch = sizes.batch or _batch(declared[first], shapes[first], shapes)
-        growth = leading if original and original[first][0] == 1 else 1
-        if len(batched) < len(declared) and asked and isinstance(exported, int) and exported > 1:
-            warnings.append(f'--batch replaces the leading {exported} of input "{first}".')
-    return InputShapes(shapes, batch, original, growth, tuple(warnings), asked)
+    return dims
+
+
+def _batch_names(declared: Mapping[str, DeclaredShape]) -> set[str]:
+    """Names that say "batch", or else a short one that leads the first input, and only leads it."""
+    names = {size for axes in declared.values() for size in axes if isinstance(size, str)}
+    if spelled := {name for name in names if "batch" in name.lower()}:
+        return spelled
+    lead = next((axes[0] for axes in declared.values() if axes), None)
+    is_square = any(list(axes).count(lead) > 1 for axes in declared.values())
+    return {name for name in names & {lead} if name.lower() in _SHORT_FOR_BATCH and not is_square}
 
 
 def _batch(axes: DeclaredShape, shape: Shape, shapes: Mapping[str, Shape]) -> int:
-    """The axis that is named so, else the leading one, unless that looks like time."""
-    for axis, size in zip(axes, shape, strict=True):
-        if "batch" in str(axis).lower():
-            return size
+    """The leading axis, unless that looks like time."""
     disagree = any(len(other) > 1 and other[0] != shape[0] for other in shapes.values())
     return 1 if disagree and isinstance(axes[0], int) and axes[0] > 1 else shape[0]
 
@@ -105,35 +161,42 @@ def _with_names(source: str, declared: Mapping[str, DeclaredShape], sizes: Sizes
     """A shape without a name is for the first input of unknown size, or else for the first."""
     if "" not in sizes.shapes or "" in declared or not declared:
         return sizes
-    unsized = (
-        name for name, axes in declared.items() if not all(isinstance(n, int) for n in axes[1:])
-    )
-    name = next(unsized, next(iter(declared)))
+    unsized = [n for n, axes in declared.items() if not all(isinstance(s, int) for s in axes[1:])]
+    name = next(iter(unsized or declared))
     if name in sizes.shapes:
         raise ModelError(f'{source}: input "{name}" is given two shapes. Name the input of each.')
     return replace(sizes, shapes={key or name: shape for key, shape in sizes.shapes.items()})
 
 
-def _batched_inputs(declared: Mapping[str, DeclaredShape]) -> list[str]:
+def _batched_inputs(declared: Mapping[str, DeclaredShape], batch_names: set[str]) -> list[str]:
     """The inputs that lead with the batch: an unknown size, or the size that the first has."""
     leading = {
         name: axes[0]
         for name, axes in declared.items()
         if len(axes) > 1 or (axes and not isinstance(axes[0], int))
+        if axes[0] in batch_names or batch_names.isdisjoint(axes)
     }
     first = next(iter(leading.values()), None)
     return [name for name, size in leading.items() if size == first or not isinstance(size, int)]
 
 
 def _original(
-    declared: Mapping[str, DeclaredShape], shapes: Mapping[str, Shape]
+    declared: Mapping[str, DeclaredShape],
+    shapes: Mapping[str, Shape],
+    batched: set[str],
+    batch_names: set[str],
 ) -> dict[str, Shape] | None:
+    """An export is taken to have had a batch of 1, where it does not say."""
+
+    def exported(name: str, axis: int) -> int:
+        old, new = declared[name][axis], shapes[name][axis]
+        if isinstance(old, int) and (old or not new):
+            return old
+        return 1 if old in batch_names or (axis == 0 and name in batched) else new
+
     original = {
-        name: tuple(
-            old if isinstance(old, int) else new if axis else 1
-            for axis, (old, new) in enumerate(zip(axes, shapes[name], strict=True))
-        )
-        for name, axes in declared.items()
+        name: tuple(exported(name, axis) for axis in range(len(shape)))
+        for name, shape in shapes.items()
     }
     return None if original == shapes else original
 
@@ -151,10 +214,12 @@ def _check_request(source: str, declared: Mapping[str, DeclaredShape], sizes: Si
             raise ModelError(f'{source}: --dim names no dimension: "{name}". {remedy}')
     asked = {f"--shape {name}": shape for name, shape in sizes.shapes.items()}
     asked |= {f"--dim {name}": (size,) for name, size in sizes.dims.items()}
-    asked |= {} if sizes.batch is None else {"--batch": (sizes.batch,)}
+    asked |= {} if sizes.trips is None else {"--trips": (sizes.trips,)}
     for option, shape in asked.items():
-        if any(size < 1 for size in shape):
-            raise ModelError(f"{source}: {option} is {show_shape(shape)}. Give sizes of 1 or more.")
+        if any(size < 0 for size in shape):
+            raise ModelError(f"{source}: {option} is {show_shape(shape)}. Give sizes of 0 or more.")
+    if sizes.batch is not None and sizes.batch < 1:
+        raise ModelError(f"{source}: --batch is {sizes.batch}. Give a size of 1 or more.")
 
 
 def _check_shape(source: str, name: str, axes: DeclaredShape, shape: Shape) -> None:

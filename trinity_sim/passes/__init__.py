@@ -6,13 +6,13 @@ from types import MappingProxyType
 
 from trinity_sim.errors import TrinitySimError, suggest
 from trinity_sim.graph import Graph
+from trinity_sim.graph.quantized_types import mark_quantized_types
 from trinity_sim.passes.fold_batch_norm import fold_batch_norm
 from trinity_sim.passes.fold_constants import fold_constants
 from trinity_sim.passes.fuse_activation import fuse_activation
 from trinity_sim.passes.fuse_bias import fuse_bias
 from trinity_sim.passes.fuse_pad import fuse_pad
 from trinity_sim.passes.merge_scales import merge_scales
-from trinity_sim.passes.quantized_types import mark_quantized_types
 from trinity_sim.passes.remove_dead_nodes import remove_dead_nodes
 from trinity_sim.passes.remove_layout_transposes import remove_layout_transposes
 from trinity_sim.passes.remove_quantize_pairs import remove_quantize_pairs

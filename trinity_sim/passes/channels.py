@@ -62,9 +62,9 @@ def is_per_channel(constant: Tensor, x: Tensor) -> bool:
     return constant.elements == aligned[x.depth_axis]
 
 
-def layer_before(editor: Editor, affine: Affine) -> Op | None:
+def layer_before(editor: Editor, reader: Op, affine: Affine) -> Op | None:
     """The convolution or dense layer that may take `affine` into its weights and bias."""
-    op = editor.sole_producer(affine.source)
+    op = editor.sole_producer(affine.source, reader)
     if op is None or op.kind not in _WEIGHTED or op.activation:
         return None
     return op if all(editor.tensors[name].is_constant for name in op.inputs[2:]) else None

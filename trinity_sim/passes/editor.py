@@ -10,6 +10,7 @@ import numpy as np
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import Graph, Op, Shape, Tensor, numpy_dtype
+from trinity_sim.graph.depth_axes import unused_name
 
 
 class Editor:
@@ -45,9 +46,10 @@ class Editor:
         """Whether anything else reads this weight, in this form or another."""
         return self._forms[constant.stored_as] > 1 or not self.is_read_once(constant.name)
 
-    def sole_producer(self, name: str) -> Op | None:
-        """The producer of an input that nothing else reads, which is then free to change."""
-        return self.producer(name) if self.is_read_once(name) else None
+    def sole_producer(self, name: str, reader: Op) -> Op | None:
+        """The producer of an input, if it is free to change: it serves `reader` alone, in step."""
+        producer = self.producer(name) if self.is_read_once(name) else None
+        return producer if producer and producer.loop == reader.loop else None
 
     def update(self, old: Op, **changes: Any) -> None:
         new = replace(old, **changes)
@@ -98,8 +100,7 @@ class Editor:
         self, name: str, shape: Shape, dtype: DType, compute: Callable[[], Any] | None, storage: str
     ) -> str:
         """`compute` runs when the values are first asked for. Its result is broadcast."""
-        while name in self.tensors:
-            name += "'"
+        name = unused_name(name, self.tensors)
         values = compute and cache(
             lambda: np.broadcast_to(compute(), shape).astype(numpy_dtype(dtype))
         )
@@ -125,7 +126,7 @@ class Editor:
         if self._removed:
             first, *others = self._removed
             names = f'"{first.name}"' + (f" and {len(others)} more" if others else "")
-            macs = sum(op.macs for op in self._removed)
+            macs = sum(op.macs * op.trips for op in self._removed)
             yield f"The {macs:,} MACs of {names} are counted but take no time: {reason}."
 
     def _current(self, place: int) -> Op | None:

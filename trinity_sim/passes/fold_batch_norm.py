@@ -25,7 +25,7 @@ def fold_batch_norm(graph: Graph) -> Graph:
     editor = Editor(graph)
     for op in editor:
         affine = as_affine(editor, op)
-        if affine and affine.scale and (layer := layer_before(editor, affine)):
+        if affine and affine.scale and (layer := layer_before(editor, op, affine)):
             _fold(editor, layer, op, affine)
     return editor.finish()
 

@@ -6,21 +6,26 @@ from typing import Any
 from numpy.typing import NDArray
 
 from trinity_sim.graph import Graph, Op, Tensor, can_evaluate, evaluate, folded_storage
+from trinity_sim.graph.quantized_types import keeps_values
 from trinity_sim.passes.editor import Editor
-from trinity_sim.passes.quantized_types import keeps_values
 
 
 def fold_constants(graph: Graph) -> Graph:
     editor = Editor(graph)
     for op in editor:
         inputs = [editor.tensors[name] for name in op.inputs]
-        # An unknown operator may be random or keep state, and something must write each output.
-        may_fold = op.kind != "unknown" and editor.ports.isdisjoint(op.outputs)
+        # Something must write each output.
+        may_fold = _is_always_the_same(op) and editor.ports.isdisjoint(op.outputs)
         if may_fold and all(tensor.is_constant for tensor in inputs):
             _fold(editor, op, inputs)
         elif op.kind == "matmul" and _became_weights(graph, inputs[1]):
             editor.update(op, kind="dense")
     return editor.finish("they read only constants")
+
+
+def _is_always_the_same(op: Op) -> bool:
+    """An unknown operator may be random or keep state, and the others follow a loop's trips."""
+    return op.kind not in ("unknown", "carry", "stack") and not op.attrs.get("per_trip")
 
 
 def _became_weights(graph: Graph, tensor: Tensor) -> bool:

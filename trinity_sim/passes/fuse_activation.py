@@ -23,10 +23,10 @@ def fuse_activation(graph: Graph) -> Graph:
 
 def _fuse(editor: Editor, activation: Op) -> None:
     source, *slope = activation.inputs
-    layer = editor.sole_producer(source)
+    layer = editor.sole_producer(source, activation)
     # A view moves no value, so an activation without a slope may go before it.
     while layer and OPERATORS[layer.kind].family is Family.VIEW and not slope:
-        layer = editor.sole_producer(layer.inputs[0])
+        layer = editor.sole_producer(layer.inputs[0], activation)
     if not layer or layer.activation:
         return
     if slope:

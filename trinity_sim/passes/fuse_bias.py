@@ -12,7 +12,7 @@ def fuse_bias(graph: Graph) -> Graph:
     editor = Editor(graph)
     for op in editor:
         affine = as_affine(editor, op)
-        if affine and not affine.scale and (layer := layer_before(editor, affine)):
+        if affine and not affine.scale and (layer := layer_before(editor, op, affine)):
             inputs = (*layer.inputs[:2], add_bias(editor, layer, affine))
             editor.absorb(layer, op, inputs=inputs, **with_activation_of(op, layer))
     return editor.finish()

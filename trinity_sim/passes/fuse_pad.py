@@ -20,7 +20,9 @@ def fuse_pad(graph: Graph) -> Graph:
         if op.kind != "conv" or not op.window or op.window.round_up:
             continue
         padded, pad = editor.tensors[op.inputs[0]], editor.producer(op.inputs[0])
-        if not pad or pad.kind != "pad" or not (extra := _spatial_zeros(editor, pad, padded)):
+        if not pad or pad.kind != "pad" or pad.loop != op.loop:
+            continue
+        if not (extra := _spatial_zeros(editor, pad, padded)):
             continue
         own = op.window.pads(_spatial(padded.shape, padded))
         pads = tuple((a + c, b + d) for (a, b), (c, d) in zip(own, extra, strict=True))

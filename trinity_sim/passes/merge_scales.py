@@ -14,7 +14,7 @@ def merge_scales(graph: Graph) -> Graph:
     editor = Editor(graph)
     for op in editor:
         second = as_affine(editor, op)
-        earlier = second and editor.sole_producer(second.source)
+        earlier = second and editor.sole_producer(second.source, op)
         if second and earlier and not earlier.activation and (first := as_affine(editor, earlier)):
             _merge(editor, earlier, first, op, second)
     return editor.finish()

@@ -7,8 +7,9 @@ from trinity_sim.passes.editor import Editor
 def remove_dead_nodes(graph: Graph) -> Graph:
     needed, dead = set(graph.outputs), []
     for op in reversed(graph.ops):
-        # An unknown operator may keep state, as TFLite's ASSIGN_VARIABLE does. ONNX has none.
-        if not needed.isdisjoint(op.outputs) or (op.kind == "unknown" and graph.format != "onnx"):
+        # The next trip reads what is carried. Outside ONNX, an unknown operator may keep state too.
+        keeps_state = op.kind == "carry" or (op.kind == "unknown" and graph.format != "onnx")
+        if keeps_state or not needed.isdisjoint(op.outputs):
             needed.update(op.inputs)
         else:
             dead.append(op)

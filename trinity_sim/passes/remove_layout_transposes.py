@@ -13,12 +13,13 @@ from dataclasses import replace
 from trinity_sim.graph import OPERATORS, Family, Graph, Op, Tensor
 from trinity_sim.passes.editor import Editor
 
-_BORDERS = ("relabel", "reshape", "transpose")  # Their two sides may have any layouts.
+_BORDERS = ("relabel", "relayout", "reshape", "transpose")  # Their two sides may have any layouts.
+_COPIES = ("relayout", "transpose")
 _KEEP_LAYOUT = ("concat", "identity", "pad", "reverse", "slice", "split")
 
 
 def remove_layout_transposes(graph: Graph) -> Graph:
-    if not any(op.kind == "transpose" for op in graph.ops):
+    if not any(op.kind in _COPIES for op in graph.ops):
         return graph
     editor = Editor(graph)
     _merge_neighbours(editor)
@@ -27,12 +28,17 @@ def remove_layout_transposes(graph: Graph) -> Graph:
     for op in editor:
         if op.kind == "transpose" and _is_free(op, editor.tensors):
             editor.update(op, kind="relabel")
+        elif (
+            op.kind == "relayout"
+            and len({editor.tensors[n].depth_axis for n in (*op.inputs, *op.outputs)}) == 1
+        ):
+            editor.bypass(op)
     return editor.finish()
 
 
 def _merge_neighbours(editor: Editor) -> None:
     for op in editor:
-        earlier = editor.sole_producer(op.inputs[0]) if op.kind == "transpose" else None
+        earlier = editor.sole_producer(op.inputs[0], op) if op.kind == "transpose" else None
         if earlier and earlier.kind == "transpose":
             perm = tuple(earlier.attrs["perm"][axis] for axis in op.attrs["perm"])
             editor.absorb(earlier, op, attrs={"perm": perm})
@@ -43,7 +49,7 @@ def _is_free(op: Op, tensors: Mapping[str, Tensor]) -> bool:
     x, y = tensors[op.inputs[0]], tensors[op.outputs[0]]
     if x.nhwc[3] != y.nhwc[3]:
         return False
-    if op.kind == "reshape":
+    if op.kind in ("relayout", "reshape"):
         return x.nhwc[3] == 1 or _inner_elements(x) == _inner_elements(y)
     return _device_order(x) == [op.attrs["perm"][axis] for axis in _device_order(y)]
 
@@ -80,7 +86,7 @@ def _free_regions(editor: Editor) -> Iterator[tuple[list[str], list[Op]]]:
                     seen.update(_activations(editor, op))
                 else:
                     is_free &= op.kind in _BORDERS
-        if is_free and any(op.kind == "transpose" for op in ops.values()):
+        if is_free and any(op.kind in _COPIES for op in ops.values()):
             yield names, list(ops.values())
 
 

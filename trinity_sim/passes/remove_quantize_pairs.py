@@ -4,8 +4,8 @@ conv -> quantize -> dequantize -> conv    becomes    conv -> conv
 """
 
 from trinity_sim.graph import Graph, Op
+from trinity_sim.graph.quantized_types import CONVERSIONS, stored_type
 from trinity_sim.passes.editor import Editor
-from trinity_sim.passes.quantized_types import CONVERSIONS, stored_type
 
 
 def remove_quantize_pairs(graph: Graph) -> Graph:
@@ -29,5 +29,6 @@ def _remove(editor: Editor, op: Op) -> None:
         return
     for tensor in (x, y):  # Whichever is left stands for both.
         if not stored_type(tensor) and not tensor.is_constant and (before or after):
-            editor.retag(tensor.name, quantized_dtype=before or after)
+            zero_point = x.zero_point if before else y.zero_point
+            editor.retag(tensor.name, quantized_dtype=before or after, zero_point=zero_point)
     editor.bypass(op)

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import ModelError
-from trinity_sim.files import Row, Table, parse_table
-from trinity_sim.graph import Graph, GraphBuilder, Sizes, Window
+from trinity_sim.files.tables import Row, Table, parse_table
+from trinity_sim.graph import Graph, GraphBuilder, Sizes, Window, with_depth_axes
+from trinity_sim.graph.sizes import refuse_signature, refuse_trips
 
 # Each column, in SCALE-Sim's order, and how tables spell it, in letters and digits alone.
 _CONVOLUTION = {
@@ -30,6 +31,8 @@ _HEADERS = (
 
 
 def read_scalesim(data: bytes, name: str, sizes: Sizes) -> Graph:
+    refuse_signature(name, sizes.signature)
+    refuse_trips(name, sizes.trips)
     if sizes.shapes or sizes.dims:
         raise ModelError(
             f"{name}: each row of a SCALE-Sim table has its own sizes. "
@@ -58,7 +61,7 @@ def read_scalesim(data: bytes, name: str, sizes: Sizes) -> Graph:
         builder.warn(f"These columns of the table are ignored: {_some(ignored)}.")
     if titles:
         builder.warn(f"These lines have a name and no sizes, and are skipped: {_some(titles)}.")
-    return builder.build(outputs, batch=batch)
+    return with_depth_axes(builder.build(outputs, batch=batch), sizes.depth_axes, name)
 
 
 def _standard_name(column: str) -> str:

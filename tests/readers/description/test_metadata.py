@@ -23,7 +23,7 @@ def test_every_field_is_carried_over():
         name="header",
         format="metadata",
         inputs=(Port(Tensor("x", (1, 8, 8, 3), DType.UINT8), padded=True),),
-        outputs=(Port(Tensor("y", (1, 10), DType.INT16), padded=False, segment=1),),
+        outputs=(Port(Tensor("y", (1, 10), DType.INT16, zero_point=0), padded=False, segment=1),),
         segment_bytes=(4096, 640),
         weight_bytes=4000,
         macs=569_000_000,

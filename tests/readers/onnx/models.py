@@ -103,7 +103,7 @@ def kinds(graph):
 
 
 def macs(graph):
-    return sum(op.macs for op in (*graph.ops, *graph.removed))
+    return sum(op.macs * op.trips for op in (*graph.ops, *graph.removed))
 
 
 def weight_bytes(graph):

@@ -9,9 +9,11 @@ from tests.readers.onnx.models import (
     kinds,
     macs,
     output_shapes,
+    runtime_shapes,
     value,
 )
 from trinity_sim.errors import ModelError
+from trinity_sim.graph import InnerShapesUnknown
 
 
 def branch(prefix, convolutions):
@@ -41,13 +43,6 @@ def test_a_condition_on_shapes_is_decided():
     assert (macs(graph), graph.warnings) == (18_432, ())
 
 
-def test_a_loop_is_refused():
-    net = Net(x=(1, 4, 8, 8))
-    net.Loop(3, "", body=branch("a", 1), name="repeat")
-    with pytest.raises(ModelError, match=r'"repeat" \(Loop\).*unrolled'):
-        net.read()
-
-
 def function(name, nodes):
     return helper.make_function(
         "local", name, ["in"], ["out"], nodes, [helper.make_opsetid("", 17)]
@@ -64,6 +59,39 @@ def test_a_function_is_inlined_with_each_calls_attributes():
     )
     graph = net.read()
     assert (graph.outputs, output_shapes(graph)) == (("y",), [(1, 4, 5, 7)])
+
+
+def test_functions_of_one_name_are_told_apart_by_overload():
+    net, x = Net(x=(1, 4, 8, 8)), "x"
+    for size in (2, 3):
+        pool = helper.make_node("MaxPool", ["in"], ["out"], kernel_shape=[size, size])
+        net.functions.append(function("Shrink2", [pool]))
+        x = net.Shrink2(x, domain="local")
+        net.functions[-1].overload = net.nodes[-1].overload = f"by {size}"
+    assert output_shapes(net.read()) == [(1, 4, 5, 5)]
+
+
+def test_a_declared_output_shape_that_differs_is_pointed_out():
+    net = Net(x=(1, 4))
+    y = net.MatMul("x", net.weights(4, 6), name="y")
+    assert (
+        net.read(value(y, ("n", 6))).warnings == net.read(value(y, (1, 6)), batch=2).warnings == ()
+    )
+    assert '"y" as ?x5, but its operators give 1x6' in net.read(value(y, (None, 5))).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "domain", "cause"),
+    [
+        ("EPContext", "com.microsoft", "execution provider"),
+        ("Conv", "com.microsoft.nchwc", "NCHWc"),
+    ],
+)
+def test_a_compiled_model_is_refused_before_its_sizes_are_asked_for(op_type, domain, cause):
+    net = Net(x=(1, 3, "height", "width"))
+    getattr(net, op_type)("x", domain=domain)
+    with pytest.raises(ModelError, match=f"(?=.*already compiled).*{cause}"):
+        net.read()
 
 
 def test_a_function_that_calls_itself_is_refused():
@@ -124,14 +152,52 @@ def test_a_declared_data_dependent_shape_is_an_assumption():
     assert "depends on the data" in graph.warnings[0]
 
 
-def test_a_layer_on_a_data_dependent_shape_is_refused():
+def layer_on_some_rows():
     net = Net(x=(4, 8))
-    kept = net.Compress(
-        "x", net.Less(net.ReduceMax("x", axes=[1], keepdims=0), 0.0), axis=0, name="kept"
-    )
-    net.MatMul(kept, net.weights(8, 2), name="layer")
-    with pytest.raises(ModelError, match=r'"layer" \(MatMul\) needs the shape.*"kept"'):
-        net.read()
+    is_kept = net.Less(net.ReduceMax("x", axes=[1], keepdims=0), 0.0)
+    net.MatMul(net.Compress("x", is_kept, axis=0, name="kept"), net.weights(8, 2), name="layer")
+    return net
+
+
+def test_a_layer_on_a_data_dependent_shape_is_refused():
+    with pytest.raises(ModelError, match=r'"layer" \(MatMul\) needs the shape.*"kept"') as refusal:
+        layer_on_some_rows().read()
+    assert not isinstance(refusal.value, InnerShapesUnknown)
+
+
+def port_shapes(net, *outputs):
+    with pytest.raises(InnerShapesUnknown) as refusal:
+        net.read(*outputs)
+    metadata = refusal.value.metadata
+    return [port.tensor.shape for port in (*metadata.inputs, *metadata.outputs)]
+
+
+def test_but_its_ports_are_sized_if_they_are_known():
+    net = layer_on_some_rows()
+    assert port_shapes(net, value("layer", (3, 2))) == [(4, 8), (3, 2)]
+    net.ReduceSum("layer", [0])
+    assert port_shapes(net) == [(4, 8), (1, 2)]
+
+
+def test_so_are_those_around_a_custom_operator_whose_shape_cannot_be_guessed():
+    output = value("conv2", (1, 2, 3, 3))
+    assert port_shapes(custom_between_convolutions(5), output) == [(1, 4, 8, 8), (1, 2, 3, 3)]
+
+
+@pytest.mark.parametrize(
+    "restore",
+    [
+        lambda net, at, values: net.ScatterND("x", at, net.Neg(values)),
+        lambda net, at, values: net.Add("x", net.ReduceSum(values)),
+        lambda net, at, values: net.Reshape(values, [4, 8]),
+    ],
+)
+def test_a_known_shape_stays_known_after_a_data_dependent_one(restore):
+    net = Net(x=(4, 8))
+    at = net.Transpose(net.NonZero("x"))
+    net.MatMul(restore(net, at, net.GatherND("x", at)), net.weights(8, 2))
+    graph = net.read()
+    assert (output_shapes(graph), macs(graph)) == (runtime_shapes(net.bytes(), graph), 4 * 8 * 2)
 
 
 def test_nodes_may_come_in_any_order_but_not_in_a_cycle():

@@ -8,7 +8,7 @@ import pytest
 from tests.readers.tflite.writer import Writer, macs, output_shapes, weight_bytes
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import Sizes
+from trinity_sim.graph import InnerShapesUnknown, Sizes
 from trinity_sim.readers.tflite import flatbuffer, read_tflite
 
 
@@ -31,12 +31,30 @@ def test_a_product_without_a_rule_says_that_its_macs_are_missing(w):
     assert "MACs and their time are not counted" in w.read().warnings[0]
 
 
-def test_a_data_dependent_size_is_assumed_at_the_end_and_refused_in_the_middle(w):
-    found = w.op("Search", [w.input(1, 4)], outputs=[w.tensor([1, 1], shapeSignature=[1, -1])])
+def search(w):
+    return w.op("Search", [w.input(1, 4)], outputs=[w.tensor([1, 1], shapeSignature=[1, -1])])
+
+
+def test_a_data_dependent_size_is_assumed_at_the_end(w):
+    search(w)
     assert "known only at run time, and is taken to be 1x1" in w.read().warnings[0]
-    w.op("RELU", [found])
-    with pytest.raises(ModelError, match="later operators depend on it"):
+
+
+def test_a_size_that_the_file_fixes_is_known_again_after_it(w):
+    total = w.op("SUM", [search(w), [1]], "Reducer", keepDims=True, outputs=[w.tensor([1, 1])])
+    w.dense(total, 5, 1)
+    assert (output_shapes(w.read()), macs(w.read())) == ([(1, 5)], 5)
+
+
+def test_macs_on_a_data_dependent_size_leave_only_the_ports(w):
+    w.dense(search(w), 5, 1)
+    with pytest.raises(ModelError, match=r"needs the size of the result of .*Search") as refusal:
         w.read()
+    assert not isinstance(refusal.value, InnerShapesUnknown)
+    w.graph.tensors[w.graph.outputs[0]].shape = [1, 5]
+    with pytest.raises(InnerShapesUnknown) as refusal:
+        w.read()
+    assert [port.tensor.shape for port in refusal.value.metadata.outputs] == [(1, 5)]
 
 
 def test_a_parameter_that_is_data_sends_the_operator_to_the_host(w):
@@ -58,20 +76,6 @@ def test_a_model_compiled_for_another_npu_is_refused_by_name(w, name):
     w.op(name, [w.input(1, 4)])
     with pytest.raises(ModelError, match=f"{name}: the model is already compiled"):
         w.read()
-
-
-def test_other_signatures_are_named(w):
-    w.op("RELU", [w.input(1, 4)])
-    w.start_subgraph()
-    w.dense(w.input(1, 4), 4, 4)
-    w.model.signatureDefs = [
-        w.new("SignatureDef", signatureKey=key, subgraphIndex=index)
-        for index, key in enumerate(["encode", "decode"])
-    ]
-    assert macs(w.read()) == 0
-    assert w.read().warnings == (
-        'Only the model\'s first signature, "encode", is simulated, and not "decode".',
-    )
 
 
 def composite(w, x, subgraph):

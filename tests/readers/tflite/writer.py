@@ -139,7 +139,7 @@ def output_shapes(graph):
 
 
 def macs(graph):
-    return sum(op.macs for op in graph.ops)
+    return sum(op.macs * op.trips for op in graph.ops)
 
 
 def weight_bytes(graph):

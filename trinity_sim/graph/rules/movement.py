@@ -91,6 +91,13 @@ def tile(op: Op, inputs: Inputs) -> list[Shape]:
     return [tuple(n * times for n, times in zip(inputs[0].shape, op.attrs["repeats"], strict=True))]
 
 
+def stack(op: Op, inputs: Inputs) -> list[Shape]:
+    """`count` tensors like the input, along a new `axis`."""
+    shape = inputs[0].shape
+    axis = normalize_axis(op.attrs["axis"], len(shape) + 1)
+    return [(*shape[:axis], op.attrs["count"], *shape[axis:])]
+
+
 def gather(op: Op, inputs: Inputs) -> list[Shape]:
     """Inputs data, indices; `axis` and `batch_dims` (both default 0)."""
     data, indices = inputs[0].shape, inputs[1].shape

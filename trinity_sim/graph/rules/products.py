@@ -30,8 +30,8 @@ def recurrent(op: Op, inputs: Inputs) -> list[Shape]:
     `output_shapes`: by default x's shape with `hidden` last.
     """
     require(inputs[0].shape, "its input is a scalar")
-    sizes = [op.attrs[key] for key in ("steps", "batch", "gate_units")]
-    require(min(*sizes, _hidden(op)) > 0, "it has a zero or negative size")
+    require(min(op.attrs["gate_units"], _hidden(op)) > 0, "it has no units")
+    require(min(op.attrs["steps"], op.attrs["batch"]) >= 0, "it has a negative size")
     if "output_shapes" in op.attrs:
         return declared(op, inputs)
     return [(*inputs[0].shape[:-1], _hidden(op))]

@@ -68,9 +68,14 @@ class Layer(StrictModel):
     def emit(self, site: Site, kind: str, *constants: str, **options: Any) -> None:
         layer = site.layer
         inputs = (*layer.inputs, *constants)
-        site.builder.add_op(
+        (name,) = site.builder.add_op(
             kind, inputs, layer.name, outputs=[layer.output], source_type=self.op, **options
         )
+        if site.x.elements and not (result := site.builder[name]).elements:
+            raise site.refusal(
+                f"it leaves nothing of its {show_shape(site.x.shape)} input: its result is "
+                f"{show_shape(result.shape)}. Correct the layer."
+            )
 
 
 class PinnedTile(StrictModel):

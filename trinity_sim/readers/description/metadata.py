@@ -9,7 +9,9 @@ from pydantic import BeforeValidator, Field
 from trinity_sim.errors import ModelError
 from trinity_sim.files.validation import validate
 from trinity_sim.graph import Metadata, Port, Sizes, Tensor
+from trinity_sim.graph.depth_axes import ports_with_depth_axes
 from trinity_sim.graph.limits import MAX_RANK
+from trinity_sim.graph.sizes import refuse_signature, refuse_trips
 from trinity_sim.readers.description.header import DeclaredTensor, Header, check_unique
 from trinity_sim.readers.description.values import Amount, one_of
 from trinity_sim.readers.refusals import as_model_error
@@ -38,6 +40,8 @@ class _Metadata(Header):
 
 def read_metadata(document: Mapping[str, Any], source: str, sizes: Sizes) -> Metadata:
     metadata = validate(_Metadata, document, source, ModelError, other_keys=["layers"])
+    refuse_signature(source, sizes.signature)
+    refuse_trips(source, sizes.trips)
     with as_model_error(source):
         if sizes.shapes or sizes.dims or sizes.batch not in (None, 1):
             raise ModelError(
@@ -51,7 +55,7 @@ def read_metadata(document: Mapping[str, Any], source: str, sizes: Sizes) -> Met
                 f"weight_bytes is {metadata.weight_bytes:,}, and the largest segment holds "
                 f"{max(metadata.segments):,}. List the weights' segment too, or correct the size."
             )
-        return Metadata(
+        ports = Metadata(
             name=metadata.name or PurePath(source).stem,
             format="metadata",
             inputs=_ports(metadata.inputs, "input", len(metadata.segments)),
@@ -60,6 +64,7 @@ def read_metadata(document: Mapping[str, Any], source: str, sizes: Sizes) -> Met
             weight_bytes=metadata.weight_bytes,
             macs=metadata.macs,
         )
+    return ports_with_depth_axes(ports, sizes.depth_axes, source)
 
 
 def _ports(declared: list[_Port], side: str, segments: int) -> tuple[Port, ...]:
@@ -79,5 +84,5 @@ def _port(port: _Port, place: str, segments: int) -> Port:
             "Count from 0, and list every segment's size."
         )
     depth_axis = 1 if port.layout == "nchw" and len(shape) > 2 else -1
-    tensor = Tensor(port.name, shape, port.dtype, depth_axis)
+    tensor = Tensor(port.name, shape, port.dtype, depth_axis, zero_point=port.zero_point)
     return Port(tensor, padded=port.layout == "triv2", segment=port.segment)

@@ -1,5 +1,6 @@
 """Layers that rearrange values."""
 
+import math
 from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, PlainValidator
@@ -21,8 +22,8 @@ class Identity(Layer):
 
 class Flatten(Layer):
     def add_to(self, site: Site) -> None:
-        batch = site.x.shape[0] if site.x.shape else 1
-        self.emit(site, "reshape", attrs={"shape": (batch, site.x.elements // batch)})
+        batch, *rest = site.x.shape or (1,)
+        self.emit(site, "reshape", attrs={"shape": (batch, math.prod(rest))})
 
 
 class Reshape(Layer):

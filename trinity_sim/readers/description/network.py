@@ -18,6 +18,7 @@ from trinity_sim.graph import (
     resolve_inputs,
     running_order,
     show_shape,
+    with_depth_axes,
 )
 from trinity_sim.readers.description.blocks import FlatLayer, flatten
 from trinity_sim.readers.description.header import DeclaredTensor, Header, check_unique
@@ -73,6 +74,7 @@ def read_network(document: Mapping[str, Any], source: str, sizes: Sizes) -> Grap
     def populate(builder: GraphBuilder, shapes: Mapping[str, Shape]) -> list[str]:
         for tensor in network.inputs:
             builder.add_input(tensor.name, shapes[tensor.name], tensor.dtype)
+            builder.retag(tensor.name, zero_point=tensor.zero_point)
         for constant in network.constants:
             builder.add_constant(constant.name, tuple(constant.shape), constant.dtype)
         for index in order:
@@ -83,6 +85,7 @@ def read_network(document: Mapping[str, Any], source: str, sizes: Sizes) -> Grap
     graph = build_at_sizes(source, "description", inputs, populate)
     _check_outputs(graph, outputs, source, resized=inputs.original is not None)
     warnings = (*graph.warnings, *_lone_weight_warnings(layers, settings))
+    graph = with_depth_axes(graph, sizes.depth_axes, source)
     return replace(graph, name=network.name or graph.name, warnings=warnings)
 
 

@@ -57,9 +57,9 @@ def _size_or_name(value: object) -> object:
     size = _whole(value)
     if isinstance(size, str) and size[:1].isalpha():
         return size
-    if type(size) is not int or size < 1:
+    if type(size) is not int or size < 0:
         raise ValueError(
-            f'{value!r} is not a size. Write 1 or more, or a name such as "height" for a size '
+            f'{value!r} is not a size. Write 0 or more, or a name such as "height" for a size '
             "that is given later."
         )
     return size

@@ -5,20 +5,23 @@ layout spread the need, as far as the model's inputs and outputs. Where two need
 "relayout" copies the tensor.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
-from trinity_sim.graph import OPERATORS, Family, Graph, Op, Tensor
+from trinity_sim.graph import OPERATORS, Family, Graph, Loop, Op, Tensor
 
 _FIRST, _LAST = 1, -1
 _KEEP_LAYOUT = {"concat", "expand", "identity", "pad", "reverse", "slice", "split", "tile"}
-_KEEP_LAYOUT |= {"resize", "resize_nearest", "scatter"}
+_KEEP_LAYOUT |= {"resize", "resize_nearest", "scatter", "carry"}
 _COLOURS = 3
 
 
-def assign_depth_axes(graph: Graph) -> Graph:
+def assign_depth_axes(graph: Graph, given: Mapping[str, int]) -> Graph:
+    """`given` are the user's axes for inputs and outputs. They settle what no operator does."""
     layouts = _Layouts(graph)
     for op in graph.ops:
         layouts.visit(op)
+    layouts.prefer(given)
     layouts.spread_over_reshapes()
     warnings = layouts.guess_images()
     layouts.spread_over_reshapes()
@@ -49,7 +52,7 @@ class _Layouts:
         self._op_names = {op.name for op in graph.ops}
         self._parents: dict[str, str] = {}
         self._axes: dict[str, int] = {}
-        self._copies: dict[str, str] = {}
+        self._copies: dict[tuple[str, Loop | None], str] = {}
         self._hints: list[Op] = []  # Operators that take any layout and give any.
 
     def visit(self, op: Op) -> None:
@@ -72,7 +75,7 @@ class _Layouts:
         elif data:
             self._hints.append(op)
         if axis:
-            moved = {name: self._with_axis(name, axis) for name in data}
+            moved = {name: self._with_axis(name, axis, op.loop) for name in data}
             if any(old != new for old, new in moved.items()):
                 op = replace(op, inputs=tuple(moved.get(name, name) for name in op.inputs))
             self._axes.update(dict.fromkeys(op.outputs, axis))
@@ -89,10 +92,20 @@ class _Layouts:
                     self._axes.get(ends[0]) == _LAST and source == len(x.shape) - 1 > 2
                 ):
                     self._axes.setdefault(ends[1], _FIRST)
-            elif x.shape[:2] == y.shape[:2] and min(len(x.shape), len(y.shape)) > 2:
+            elif (
+                op.kind != "stack"
+                and x.shape[:2] == y.shape[:2]
+                and min(len(x.shape), len(y.shape)) > 2
+            ):
                 for here, there in (ends, reversed(ends)):
                     if self._axes.get(there) == _FIRST:
                         self._axes.setdefault(here, _FIRST)
+
+    def prefer(self, axes: Mapping[str, int]) -> None:
+        for name, axis in axes.items():
+            if name in self.tensors and self._has_choice(name):
+                is_first = axis % len(self.tensors[name].shape) == _FIRST
+                self._axes.setdefault(self._root(name), _FIRST if is_first else _LAST)
 
     def guess_images(self) -> list[str]:
         """Where no operator shows an input's layout, its shape may."""
@@ -126,15 +139,15 @@ class _Layouts:
     def _axis(self, name: str) -> int | None:
         return self._axes.get(self._root(name))
 
-    def _with_axis(self, name: str, axis: int) -> str:
+    def _with_axis(self, name: str, axis: int, loop: Loop | None) -> str:
         """The tensor itself, unless it is decided otherwise: then a copy."""
         if self._axes.setdefault(self._root(name), axis) == axis:
             return name
-        if name not in self._copies:
+        if (name, loop) not in self._copies:
             copy = f"{name}/relayout"
             while copy in self.tensors or copy in self._op_names:
                 copy += "'"
-            self._copies[name], self._axes[copy] = copy, axis
+            self._copies[name, loop], self._axes[copy] = copy, axis
             self.tensors[copy] = replace(self.tensors[name], name=copy)
-            self.ops.append(Op(copy, "relayout", (name,), (copy,), "relayout"))
-        return self._copies[name]
+            self.ops.append(Op(copy, "relayout", (name,), (copy,), "relayout", loop=loop))
+        return self._copies[name, loop]

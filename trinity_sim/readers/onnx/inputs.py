@@ -32,19 +32,22 @@ class Inputs:
 def find_inputs(source: str, graph: Message, sizes: Sizes) -> Inputs:
     stored = {text(tensor.name) for tensor in graph.initializer}
     stored |= {text(tensor.values.name) for tensor in graph.sparse_initializer}
-    shapes, dtypes = {}, {}
+    shapes, dtypes, unranked = {}, {}, False
     for value in graph.input:
         if (name := text(value.name)) in stored:
             continue
         if not value.type.HasField("tensor_type"):
             raise ShapeError(f'input "{name}" is not a tensor, and the device takes only tensors')
         shape = declared_shape(value)
-        if shape is None and name not in sizes.shapes:
+        # A shape without a name is for the first input that needs one.
+        if shape is None and name not in sizes.shapes and ("" not in sizes.shapes or unranked):
             raise ModelError(
-                f'{source}: input "{name}" has no shape. Give it with --shape {name}=1x3x224x224, '
-                "in the model's own axis order."
+                f'{source}: input "{name}" has no shape, nor even a rank. Give it with --shape '
+                f"{name}=1x3x224x224, say, in the model's own axis order."
             )
-        shapes[name] = (None,) * len(sizes.shapes[name]) if shape is None else shape
+        unranked |= shape is None and name not in sizes.shapes
+        given = sizes.shapes.get(name, sizes.shapes.get("", ()))
+        shapes[name] = (None,) * len(given) if shape is None else shape
         dtypes[name] = element_type(value.type.tensor_type.elem_type)
     weights = {}
     for name in _used_as_weights(graph, list(shapes)) if len(shapes) > 1 else ():

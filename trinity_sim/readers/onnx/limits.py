@@ -1,33 +1,37 @@
-"""Refuses a model that is too large or too deeply nested, before any of it is translated."""
+"""Refuses a model that is too large, too deeply nested or compiled, before it is translated."""
 
 from collections.abc import Mapping, Sequence
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph.limits import MAX_OPERATORS
-from trinity_sim.readers.onnx.schema import Message, text
+from trinity_sim.readers.onnx.compiled import check_not_compiled
+from trinity_sim.readers.onnx.schema import Message
+from trinity_sim.readers.onnx.scope import FunctionKey
 
-MAX_NESTING = 16  # Branches and function calls inside one another.
+MAX_NESTING = 16  # Branches, loops and function calls inside one another.
 MAX_INITIALIZERS = 4 * MAX_OPERATORS
 
 
-def check_size(source: str, graph: Message, functions: Mapping[tuple[str, str], Message]) -> None:
+def check_nodes(source: str, graph: Message, functions: Mapping[FunctionKey, Message]) -> None:
     """Every branch counts, and a function counts once for each call."""
-    sizes: dict[tuple[tuple[str, str], int], int] = {}
+    sizes: dict[tuple[FunctionKey, int], int] = {}
 
     def require(holds: bool, cause: str) -> None:
         if not holds:
             raise ModelError(f"{source}: {cause}. Simplify the model, or simulate it in parts.")
 
     def count(nodes: Sequence[Message], depth: int) -> int:
-        nested = f"its branches or functions are nested deeper than the limit of {MAX_NESTING}"
+        nested = (
+            f"its branches, loops or functions are nested deeper than the limit of {MAX_NESTING}"
+        )
         require(depth <= MAX_NESTING, nested)
         total = len(nodes)
         for node in nodes:
             if total > MAX_OPERATORS:
                 break
-            if node.op_type == "If":
-                total += sum(count(branch.g.node, depth + 1) for branch in node.attribute)
-            if functions and (key := (text(node.domain), text(node.op_type))) in functions:
+            check_not_compiled(source, node)
+            total += sum(count(a.g.node, depth + 1) for a in node.attribute if a.HasField("g"))
+            if functions and (key := (node.domain, node.op_type, node.overload)) in functions:
                 if (key, depth) not in sizes:
                     sizes[key, depth] = count(functions[key].node, depth + 1)
                 total += sizes[key, depth]

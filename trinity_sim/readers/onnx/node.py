@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from trinity_sim.graph import ShapeError
 from trinity_sim.readers.onnx.schema import Message, text
 
-BRANCHES = ("then_branch", "else_branch")
-
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -17,6 +15,7 @@ class Node:
     inputs: tuple[str, ...]  # An optional one that is left out is "".
     outputs: tuple[str, ...]
     attributes: Mapping[str, Message]
+    overload: str = ""  # Tells apart functions of one name.
 
     @classmethod
     def parse(cls, proto: Message, prefix: str, arguments: Mapping[str, Message]) -> "Node":
@@ -29,10 +28,17 @@ class Node:
         kind, outputs = text(proto.op_type), tuple(map(text, proto.output))
         name = prefix + (text(proto.name) or next(filter(None, outputs), kind))
         inputs = tuple(map(text, proto.input))
-        return cls(name, kind, text(proto.domain), inputs, outputs, attributes)
+        return cls(name, kind, text(proto.domain), inputs, outputs, attributes, proto.overload)
+
+    @property
+    def place(self) -> str:
+        return f'"{self.name}" ({self.type})'
 
     def has_input(self, index: int) -> bool:
         return index < len(self.inputs) and bool(self.inputs[index])
+
+    def has_output(self, index: int) -> bool:
+        return index < len(self.outputs) and bool(self.outputs[index])
 
     def attribute(self, name: str) -> Message:
         if name not in self.attributes:
@@ -53,14 +59,16 @@ class Node:
     def word(self, name: str, default: str = "") -> str:
         return text(self.attributes[name].s) if name in self.attributes else default
 
+    def graphs(self) -> list[Message]:
+        return [attribute.g for attribute in self.attributes.values() if attribute.HasField("g")]
+
     def reads(self) -> Iterator[str]:
-        """Its inputs, and what its branches take from the graphs around them."""
+        """Its inputs, and what its branches or its body take from the graphs around them."""
         yield from self.inputs
-        for name in BRANCHES:
-            if name in self.attributes:
-                graph = self.attributes[name].g
-                nodes = [Node.parse(proto, "", {}) for proto in graph.node]
-                own = {output for node in nodes for output in node.outputs}
-                used = [text(output.name) for output in graph.output]
-                used += [name for node in nodes for name in node.reads()]
-                yield from (name for name in used if name not in own)
+        for graph in self.graphs():
+            nodes = [Node.parse(proto, "", {}) for proto in graph.node]
+            own = {text(value.name) for value in (*graph.input, *graph.initializer)}
+            own.update(output for node in nodes for output in node.outputs)
+            used = [text(output.name) for output in graph.output]
+            used += [name for node in nodes for name in node.reads()]
+            yield from (name for name in used if name not in own)

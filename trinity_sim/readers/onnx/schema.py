@@ -67,6 +67,12 @@ def text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
 
+def opsets(owner: Message) -> dict[str, int]:
+    """The version of each domain that a model or a function imports. ONNX's own has no name."""
+    entries = sorted(owner.opset_import, key=lambda entry: entry.version)
+    return {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in entries}
+
+
 def element_type(code: int) -> DType:
     if code not in _ELEMENT_TYPES:
         raise ShapeError(f"element type {code} is not one that trinity-sim knows")
@@ -82,7 +88,10 @@ def declared_shape(value: Message) -> tuple[int | str | None, ...] | None:
     if not value.type.tensor_type.HasField("shape"):
         return None
     sizes = value.type.tensor_type.shape.dim
-    return tuple(s.dim_value if s.dim_value > 0 else text(s.dim_param) or None for s in sizes)
+    return tuple(
+        s.dim_value if s.HasField("dim_value") and s.dim_value >= 0 else text(s.dim_param) or None
+        for s in sizes
+    )
 
 
 def has_values(tensor: Message) -> bool:

@@ -1,9 +1,10 @@
 """What a rule sees while it translates a node: the tensors so far, and the means to add more."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,15 @@ from trinity_sim.readers.onnx.schema import Message
 # Shape arithmetic is this small. Larger constants are weights, which stay undecoded.
 _FOLDED_ELEMENTS = 1024
 
+FunctionKey = tuple[str, str, str]  # Domain, name and overload.
+
+
+class Shapeless(NamedTuple):
+    """A tensor whose shape is known only at run time. One element stands in for it."""
+
+    culprit: str  # The node at fault.
+    outline: Message | None  # An annotation with the sizes that are known.
+
 
 class NoRule(Exception):
     """This node is beyond its rule, and so becomes an unknown operator."""
@@ -28,7 +38,9 @@ class Run:
 
     builder: GraphBuilder
     dims: Mapping[str, int] = field(default_factory=dict)  # The sizes of named dimensions.
-    shapeless: dict[str, str] = field(default_factory=dict)  # Tensor to the node at fault.
+    is_resized: bool = False  # A fixed size has changed, so annotations are stale.
+    shapeless: MutableMapping[str, Shapeless] = field(default_factory=dict)
+    obstacles: list[str] = field(default_factory=list)  # Why the model cannot be timed.
     guesses: list[str] = field(default_factory=list)  # Nodes whose output shape was assumed.
     moves: dict[str, tuple[Node, str]] = field(default_factory=dict)  # See `shuffles`.
     halves: dict[str, str] = field(default_factory=dict)
@@ -39,8 +51,8 @@ class Run:
 class Model:
     """What holds at every size. A resized model is first translated at its original size."""
 
-    opset: int
-    functions: Mapping[tuple[str, str], Message]
+    functions: Mapping[FunctionKey, Message]
+    may_guess: bool = True  # At the shape that a custom operator gives.
     branches: dict[str, str] = field(default_factory=dict)  # The one taken at each `If`.
     shuffles: dict[str, Any] = field(default_factory=dict)  # By the names of their reshapes.
     superseded: set[str] = field(default_factory=set)  # Tensors that a shuffle bypasses.
@@ -54,10 +66,11 @@ class Model:
 
 @dataclass(slots=True)
 class Scope:
-    """The main graph, a branch or the body of a function."""
+    """The main graph, a branch, or the body of a loop or a function."""
 
     model: Model
     run: Run
+    opsets: Mapping[str, int]
     names: MutableMapping[str, str] = field(default_factory=dict)  # The file's, to the graph's.
     declared: Mapping[str, Message] = field(default_factory=dict)  # Shape annotations.
     prefix: str = ""
@@ -67,6 +80,17 @@ class Scope:
     @property
     def builder(self) -> GraphBuilder:
         return self.run.builder
+
+    @property
+    def opset(self) -> int:
+        return self.opsets.get("", 1)
+
+    def within(self, builder: GraphBuilder) -> "Scope":
+        """This scope, adding to its own builder or to a trial."""
+        if builder is self.builder:
+            return self
+        shapeless = ChainMap({}, self.run.shapeless)
+        return replace(self, run=Run(builder, self.run.dims, self.run.is_resized, shapeless))
 
     def find(self, name: str) -> Tensor:
         if name not in self.names:
@@ -86,6 +110,8 @@ class Scope:
     def values(self, node: Node, index: int) -> NDArray[Any]:
         """The values of an input that decides the result's shape."""
         tensor = self.input(node, index)
+        if not tensor.elements:
+            return np.empty(tensor.shape, "int64")
         if not tensor.is_constant:
             raise NoRule
         values = self.builder.value(tensor.name)
@@ -103,9 +129,11 @@ class Scope:
         return node.integers(attribute)
 
     def scalar(self, node: Node, index: int) -> float | None:
-        """An input's one value, if it is known."""
+        """An input's one value, if it is known, and the same on every trip of a loop."""
         tensor = self.input(node, index)
-        return float(tensor.values().item()) if tensor.values and tensor.elements == 1 else None
+        if not tensor.values or tensor.elements != 1 or tensor.varies:
+            return None
+        return float(tensor.values().item())
 
     def step(self, node: Node, kind: str, inputs: Sequence[Tensor], **options: Any) -> Tensor:
         """Add an operator that leads up to the node's result."""

@@ -1,17 +1,22 @@
-"""Walks a graph's nodes, and those of the branches and functions inside it."""
+"""Walks a graph's nodes, and those of the branches, loops and functions inside it."""
 
+import sys
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import GraphBuilder, ShapeError, running_order
-from trinity_sim.readers.onnx import unknown
-from trinity_sim.readers.onnx.node import BRANCHES, Node
+from trinity_sim.graph import ShapeError, running_order
+from trinity_sim.graph.rules.common import require
+from trinity_sim.readers.onnx import schema, unknown
+from trinity_sim.readers.onnx.loops import translate_loop
+from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.rules import RULES
 from trinity_sim.readers.onnx.schema import Message, text
-from trinity_sim.readers.onnx.scope import NoRule, Run, Scope
+from trinity_sim.readers.onnx.scope import NoRule, Scope
 
+_BRANCHES = ("then_branch", "else_branch")
 _DOMAINS = ("", "ai.onnx", "com.microsoft", "onnx.brevitas")
 _QONNX_DOMAINS = ("qonnx.", "finn.")
 
@@ -57,27 +62,24 @@ def _with_unique_names(nodes: Sequence[Node]) -> Iterable[Node]:
 
 def _translate(scope: Scope, node: Node, feeds_product: bool) -> None:
     is_known = node.domain in _DOMAINS or node.domain.startswith(_QONNX_DOMAINS)
-    function = scope.model.functions.get((node.domain, node.type))
+    rule = RULES.get(node.type) if is_known else None
+    function = scope.model.functions.get((node.domain, node.type, node.overload))
     if not any(node.outputs):
         return
-    if is_known and node.type in ("Loop", "Scan"):
-        raise ModelError(
-            f'{scope.builder.source}: operator "{node.name}" ({node.type}) is a loop, which is not '
-            "simulated. Export the model with the loop unrolled, or export its body alone."
-        )
-    if unknown.follow_shapeless(scope, node):
-        return
-    try:
-        if is_known and node.type == "If":
-            _branch(scope, node)
-        elif is_known and node.type in RULES:
-            RULES[node.type](scope, node)
-        elif function is not None and function.node:
-            _call(scope, node, function)
-        else:
-            raise NoRule
-    except NoRule:
-        unknown.add(scope, node, feeds_product=feeds_product)
+    scope.builder.begin_node(scope.names[name] for name in node.inputs if name in scope.names)
+    if is_known and node.type == "If":
+        _branch(scope, node)
+    elif is_known and node.type in ("Loop", "Scan"):
+        translate_loop(scope, node, partial(_enter, node, "body"))
+    elif not rule and function is not None and function.node:
+        _call(scope, node, function)
+    elif not unknown.follow_shapeless(scope, node):
+        try:
+            if not rule:
+                raise NoRule
+            rule(scope, node)
+        except NoRule:
+            unknown.add(scope, node, feeds_product=feeds_product)
 
 
 def _call(scope: Scope, node: Node, function: Message) -> None:
@@ -89,7 +91,8 @@ def _call(scope: Scope, node: Node, function: Message) -> None:
         key: a for key, a in {**defaults, **node.attributes}.items() if not a.HasField("g")
     }
     absent = frozenset(map(text, function.input)).difference(names)
-    inner = Scope(scope.model, scope.run, names, {}, f"{node.name}/", arguments, absent)
+    opsets = {**scope.opsets, **schema.opsets(function)}
+    inner = Scope(scope.model, scope.run, opsets, names, {}, f"{node.name}/", arguments, absent)
     _translate_nodes(inner, function.node)
     for actual, formal in zip(node.outputs, function.output, strict=False):
         scope.names[actual] = inner.find(text(formal)).name
@@ -98,39 +101,37 @@ def _call(scope: Scope, node: Node, function: Message) -> None:
 def _branch(scope: Scope, node: Node) -> None:
     condition = scope.scalar(node, 0)
     if condition is not None:
-        branch = BRANCHES[0 if condition else 1]
+        branch = _BRANCHES[0 if condition else 1]
     else:
         if node.name not in scope.model.branches:
-            costs = {branch: _trial_cost(scope, node, branch) for branch in BRANCHES}
-            scope.model.branches[node.name] = max(BRANCHES, key=costs.__getitem__)
+            costs = {branch: _trial_cost(scope, node, branch) for branch in _BRANCHES}
+            scope.model.branches[node.name] = max(_BRANCHES, key=costs.__getitem__)
         branch = scope.model.branches[node.name]
+        cause = "the trip of its loop" if scope.input(node).varies else "the data"
         scope.builder.warn(
-            f'The branch that "{node.name}" (If) takes depends on the data. The result assumes '
-            f"its {branch}: of the branches that suit these input sizes, none has more MACs."
+            f"The branch that {node.place} takes depends on {cause}. The result assumes its "
+            f"{branch}: of the branches that suit these input sizes, none has more MACs."
         )
-    scope.names.update(zip(node.outputs, _enter(scope, node, branch), strict=True))
+    scope.names.update(zip(node.outputs, _enter(node, branch, scope), strict=True))
 
 
-def _enter(scope: Scope, node: Node, branch: str) -> list[str]:
-    graph, prefix = node.attribute(branch).g, f"{node.name}/{branch}/"
-    inner = replace(scope, names=ChainMap({}, scope.names), prefix=prefix)
+def _enter(node: Node, attribute: str, scope: Scope, operands: Sequence[str] = ()) -> list[str]:
+    """Translate a branch or a loop's body, and give its results."""
+    graph = node.attribute(attribute).g
+    require(len(operands) <= len(graph.input), f"its operands do not match its {attribute}")
+    names = {text(formal.name): name for formal, name in zip(graph.input, operands, strict=False)}
+    inner = replace(scope, names=ChainMap(names, scope.names), prefix=f"{node.name}/{attribute}/")
     translate_graph(inner, graph)
     return [inner.find(text(output.name)).name for output in graph.output]
 
 
 def _trial_cost(scope: Scope, node: Node, branch: str) -> tuple[int, int]:
-    """The MACs and operators of a branch, translated into a graph of its own."""
-    builder, names = GraphBuilder(scope.builder.source, "onnx"), {}
-    for name in dict.fromkeys(filter(None, node.reads())):
-        if name in scope.names:
-            t = scope.find(name)
-            if t.is_constant:
-                names[name] = builder.add_constant(name, t.shape, t.dtype, t.values)
-            else:
-                names[name] = builder.add_input(name, t.shape, t.dtype)
-    trial = replace(scope, run=Run(builder, scope.run.dims), names=names)
+    """The MACs and operators of a branch."""
+    trial = scope.within(scope.builder.trial())
     try:
-        ops = builder.build(_enter(trial, node, branch)).ops
+        _enter(node, branch, trial)
     except ModelError:
         return -1, 0
-    return sum(op.macs for op in ops), len(ops)
+    if trial.run.obstacles:  # Its MACs are unknown, so the other branch is no bound on them.
+        return sys.maxsize, 0
+    return sum(op.macs * op.trips for op in trial.builder.ops), len(trial.builder.ops)

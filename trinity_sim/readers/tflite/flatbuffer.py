@@ -50,8 +50,13 @@ class FileTensor(NamedTuple):
     has_rank: bool  # Tells a scalar from a tensor whose shape is missing.
     is_variable: bool
     is_packed: bool  # Sparse or compressed.
+    zero_point: int | None  # If one holds for the whole tensor.
     extent: tuple[int, int]  # Of its data in the file. Several buffers may have the same.
     data: memoryview
+
+    @property
+    def sizes(self) -> list[int | None]:
+        return [None if size == -1 else size for size in self.signature]
 
 
 class FileOperator(NamedTuple):
@@ -63,6 +68,7 @@ class FileOperator(NamedTuple):
 
 
 class Subgraph(NamedTuple):
+    number: int
     tensors: tuple[FileTensor, ...]
     operators: tuple[FileOperator, ...]
     inputs: tuple[int, ...]
@@ -113,7 +119,7 @@ class ModelFile:
         if index not in self._subgraphs:
             with self.guard(f"subgraph {index}"):
                 table = _item(self._subgraph_tables, index)
-                self._subgraphs[index] = self._subgraph(table)
+                self._subgraphs[index] = self._subgraph(index, table)
         return self._subgraphs[index]
 
     def spend(self, count: int) -> int:
@@ -127,7 +133,7 @@ class ModelFile:
         names = {self._text(port, "name"): port.number("tensor") for side in sides for port in side}
         return Signature(table.number("subgraph"), names)
 
-    def _subgraph(self, table: Table) -> Subgraph:
+    def _subgraph(self, number: int, table: Table) -> Subgraph:
         if (count := len(table.vector("operators", 4))) > MAX_OPERATORS:
             raise ModelError(
                 f"{self.name}: the model has {count:,} operators; the limit is "
@@ -139,7 +145,7 @@ class ModelFile:
         operands = [i for op in operators for i in (*op.inputs, *op.outputs) if i != -1]
         for index in (*inputs, *outputs, *operands):
             _item(tensors, index)
-        return Subgraph(tensors, operators, inputs, outputs)
+        return Subgraph(number, tensors, operators, inputs, outputs)
 
     def _tensor(self, table: Table) -> FileTensor:
         shape, code = self._numbers(table, "shape"), table.number("type", "b")
@@ -153,9 +159,14 @@ class ModelFile:
             has_rank=bool(shape or table.number("has_rank", "B")),
             is_variable=bool(table.number("is_variable", "B")),
             is_packed=bool(compressed or table.target("sparsity")),
+            zero_point=self._zero_point(table.table("quantization", "Quantization")),
             extent=(start, stop),
             data=self._data[start:stop],
         )
+
+    def _zero_point(self, quantization: Table | None) -> int | None:
+        places = quantization.vector("zero_point", 8) if quantization else ()
+        return struct.unpack_from("<q", self._data, places[0])[0] if len(places) == 1 else None
 
     def _operator(self, table: Table) -> FileOperator:
         start, stop = self._extent(table, "custom_options", "large_options_")

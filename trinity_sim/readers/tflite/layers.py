@@ -134,25 +134,27 @@ def _select(node: Node) -> None:
 def _quantize(node: Node) -> None:
     x = node.input(0)
     if x.dtype.is_float and not x.is_constant:
-        node.builder.retag(x.name, quantized_dtype=node.dtype)
+        dtype = node.dtype
+        node.builder.retag(x.name, quantized_dtype=dtype, zero_point=node.results[0].zero_point)
     node.emit("quantize", [x])
 
 
 def _dequantize(node: Node) -> None:
     x = node.input(0)
     if x.is_constant:
-        node.alias(x)
+        node.bind([x.name])
         return
     node.emit("cast" if x.dtype.is_float else "dequantize", [x])
     if not x.dtype.is_float:
-        node.builder.retag(node.scope.name(node.operator.outputs[0]), quantized_dtype=x.dtype)
+        result = node.scope.name(node.operator.outputs[0])
+        node.builder.retag(result, quantized_dtype=x.dtype, zero_point=node.declared(0).zero_point)
 
 
 def _densify(node: Node) -> None:
     node.builder.warn(
         "Sparse weights count at their dense size: the device is assumed not to skip zeros."
     )
-    node.alias(node.input(0))
+    node.bind([node.input(0).name])
 
 
 def _reduce(node: Node, kind: str) -> None:

@@ -157,8 +157,21 @@ def _batch_move(node: Node, kind: str, margins: str) -> None:
     node.emit(kind, [node.input(0)], attrs={"blocks": node.ints(1), margins: node.pairs(2)})
 
 
+def _take_step(node: Node) -> None:
+    """A loop's counter picks one step of a sequence, which is a slice."""
+    x, (index,) = node.input(0), node.ints(1)
+    axis = normalize_axis(node.options.number("Axis"), len(x.shape))
+    require(0 <= index < x.shape[axis], f"it takes index {index} from {show_shape(x.shape)}")
+    attrs = slice_attrs(x.shape, {axis: slice(index, index + 1)})
+    part = node.step("slice", [x], "slice", attrs=attrs)
+    node.emit_reshape(part, (*x.shape[:axis], *node.input(1).shape, *x.shape[axis + 1 :]))
+
+
 def _gather(node: Node) -> None:
     batch_dims = node.options.number("BatchDims")
+    if node.input(1).varies and node.input(1).elements == 1 and not batch_dims:
+        _take_step(node)
+        return
     batch_dims += len(node.input(1).shape) if batch_dims < 0 else 0
     attrs = {"axis": node.options.number("Axis"), "batch_dims": batch_dims}
     node.emit("gather", node.inputs(0, 1), attrs=attrs)
@@ -171,7 +184,8 @@ def _one_hot(node: Node) -> None:
 
 def _rfft2d(node: Node) -> None:
     x, (rows, columns) = node.input(0), node.ints(1, 2)
-    node.emit("unknown", [x], attrs={"output_shapes": ((*x.shape[:-2], rows, columns // 2 + 1),)})
+    shape = (*x.shape[:-2], rows, columns // 2 + 1)
+    node.emit("unknown", [x], attrs={"output_shapes": (shape,), "by_rule": True})
 
 
 def _emit_list(node: Node, values: Shape) -> None:

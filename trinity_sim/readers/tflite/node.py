@@ -1,7 +1,9 @@
 """One operator of the file, with what a converter needs to put it in the graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import Shape, ShapeError, Tensor
@@ -39,6 +41,10 @@ class Node:
         require(self.results, "it has no output")
         return self.scope.dtype(self.operator.outputs[0])
 
+    @property
+    def place(self) -> str:
+        return f'"{self.name}" ({self.type})'
+
     def has(self, position: int) -> bool:
         return position < len(self.operator.inputs) and self.operator.inputs[position] != -1
 
@@ -53,8 +59,14 @@ class Node:
         wanted = positions or range(len(self.operator.inputs))
         return [self.input(position) for position in wanted if self.has(position)]
 
+    def known_inputs(self) -> Iterator[str]:
+        """The inputs that are in the graph already: all but weights that are first read here."""
+        names = self.scope.names
+        return (names[index] for index in self.operator.inputs if index in names)
+
     def array(self, position: int) -> Array:
-        values = self.builder.value(self.input(position).name)
+        tensor = self.input(position)
+        values = self.builder.value(tensor.name) if tensor.elements else np.empty(tensor.shape, int)
         if values is None:
             raise DataDependentError
         return values
@@ -100,10 +112,11 @@ class Node:
         self.scope.names[index] = name
         self.scope.computed.add(name)
 
-    def alias(self, tensor: Tensor) -> None:
-        """This operator's result is `tensor` itself."""
-        require(len(self.results) == 1, "it does not have exactly one output")
-        self.scope.names[self.operator.outputs[0]] = tensor.name
+    def bind(self, results: Sequence[str]) -> None:
+        """This operator's results are tensors that the graph has already."""
+        count = len(self.results)
+        require(len(results) == count, f"it has {count} outputs, not {len(results)}")
+        self.scope.names.update(zip(self.operator.outputs, results, strict=True))
 
     def _index(self, position: int) -> int:
         if not self.has(position):

@@ -1,9 +1,13 @@
 """Operators that have no shape rule: custom ones, state, and those that are refused."""
 
+import math
 import re
+import struct
+from collections.abc import Sequence
 
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import Shape, show_shape
+from trinity_sim.graph import Shape, ShapeError, Tensor, show_shape
+from trinity_sim.graph.rules.common import require
 from trinity_sim.readers.tflite.flatbuffer import FileTensor, Subgraph
 from trinity_sim.readers.tflite.node import Converter, Node
 
@@ -16,8 +20,10 @@ _COMPILED_FOR = {
     "DELEGATE": "a delegate",
     "RUN_MODEL": "an NPU",
 }
-_CONTROL_FLOW = ("WHILE", "IF", "STABLEHLO_WHILE", "STABLEHLO_CASE", "CALL")
-_HIDES_MACS = re.compile("conv(?!ert)|matmul|dot_general|einsum|fully|attention|lstm|gru", re.I)
+_CONTROL_FLOW = ("IF", "STABLEHLO_CASE", "CALL")
+_HIDES_MACS = re.compile(
+    "conv(?!ert)|matmul|dot_general|einsum|fully|attention|lstm|gru|rnn|svdf", re.I
+)
 
 
 def check_supported(source: str, subgraph: Subgraph) -> None:
@@ -32,7 +38,7 @@ def check_supported(source: str, subgraph: Subgraph) -> None:
         if operator.type in _CONTROL_FLOW:
             raise ModelError(
                 f"{place}: with control flow, the work depends on the data. Export the model with "
-                "its loops unrolled or fused and one branch chosen, or export the body alone."
+                "one branch chosen, or export the branch alone."
             )
 
 
@@ -42,34 +48,105 @@ def convert_unknown(node: Node) -> None:
         return
     if _HIDES_MACS.search(node.type):
         node.builder.warn(f"{node.type} has no rule, so its MACs and their time are not counted.")
-    shapes = tuple(_output_shape(node, index) for index in node.operator.outputs)
+    shapes = tuple(_output_shape(node, result) for result in node.results)
     node.emit("unknown", node.inputs(), attrs={"output_shapes": shapes})
+    known = [_is_sized(result) or _is_like_input(node, result) for result in node.results]
+    _mark_shapeless(node, known, node.place)
 
 
-def _output_shape(node: Node, index: int) -> Shape | None:
-    result: FileTensor = node.scope.subgraph.tensors[index]
+def follow_shapeless(node: Node) -> bool:
+    """Send an operator to the host if one of its inputs has no shape. False if all have one."""
+    shapeless = node.scope.shapeless
+    culprit = next((shapeless[name] for name in node.known_inputs() if name in shapeless), None)
+    if culprit is None or not node.results:
+        return False
+    if _HIDES_MACS.search(node.type):
+        node.scope.obstacles.append(
+            f"{node.builder.source}: operator {node.place} needs the size of the result of "
+            f"{culprit}, which is known only at run time. Export the model with fixed sizes, or "
+            "cut it there."
+        )
+    node.builder.warn(
+        f"The operators that read the result of {culprit} run on the host, with the shapes in the "
+        "file. Each size that it leaves unknown is taken to be 1."
+    )
+    _emit_as_declared(node, culprit)
+    return True
+
+
+def add_obstacle(node: Node, refusal: str, known: Sequence[Tensor]) -> None:
+    """Pass over an operator that rules out timing, so that the outputs can still be sized."""
+    node.scope.obstacles.append(refusal)
+    if known and node.scope.shapeless.keys().isdisjoint(tensor.name for tensor in known):
+        attrs = {"output_shapes": tuple(tensor.shape for tensor in known), "by_rule": True}
+        node.emit("unknown", node.inputs(), attrs=attrs)
+    else:
+        _emit_as_declared(node, node.place)
+
+
+def _emit_as_declared(node: Node, culprit: str) -> None:
+    shapes = tuple(map(_smallest_shape, node.results))
+    node.emit("unknown", node.inputs(), attrs={"output_shapes": shapes, "by_rule": True})
+    known = [_is_sized(result) and not node.scope.is_resized for result in node.results]
+    _mark_shapeless(node, known, culprit)
+
+
+def _mark_shapeless(node: Node, is_known: Sequence[bool], culprit: str) -> None:
+    for index, known in zip(node.operator.outputs, is_known, strict=True):
+        if not known:
+            node.scope.shapeless[node.scope.names[index]] = culprit
+
+
+def _output_shape(node: Node, result: FileTensor) -> Shape | None:
     if not result.has_rank:
         return None
     if -1 not in result.signature:
         return result.shape
-    place = f'"{node.name}" ({node.type})'
-    if node.has(0) and node.declared(0).signature == result.signature:
-        node.builder.warn(f"The output of {place} is taken to have the shape of its input.")
+    if _is_like_input(node, result):
+        node.builder.warn(f"The output of {node.place} is taken to have the shape of its input.")
         return node.input(0).shape
-    if -1 in result.signature[1:] and index in node.scope.read:
-        raise ModelError(
-            f"{node.builder.source}: the size of operator {place} is known only at run time, and "
-            "later operators depend on it. Export the model with fixed sizes, or cut it there."
-        )
-    shape = tuple(max(size, 1) for size in result.shape)
+    shape = _smallest_shape(result)
     node.builder.warn(
-        f"The size of {place} is known only at run time, and is taken to be {show_shape(shape)}."
+        f"The size of {node.place} is known only at run time, and is taken to be "
+        f"{show_shape(shape)}."
     )
     return shape
 
 
+def _is_like_input(node: Node, result: FileTensor) -> bool:
+    return result.has_rank and node.has(0) and node.declared(0).signature == result.signature
+
+
+def _is_sized(result: FileTensor) -> bool:
+    """An unknown leading size is a batch or a count of detections, which is taken to be 1."""
+    return result.has_rank and -1 not in result.signature[1:]
+
+
+def _smallest_shape(result: FileTensor) -> Shape:
+    return tuple(1 if size == -1 else size for size in result.signature)
+
+
+def _detect(node: Node) -> None:
+    """SSD's post-processing gives boxes, classes, scores and their count. Files omit the shapes."""
+    from flatbuffers import flexbuffers
+
+    try:
+        options = flexbuffers.GetRoot(bytes(node.operator.custom_options)).AsMap
+        keys = ("max_detections", "max_classes_per_detection")
+        count = math.prod(int(options[key].AsInt) for key in keys)
+    except (ArithmeticError, LookupError, TypeError, ValueError, struct.error) as error:
+        raise ShapeError("its options do not say how many detections it gives") from error
+    boxes, anchors = node.input(0).shape, node.input(2).shape
+    fits = len(boxes) == 3 and boxes[1:2] == anchors[:1]
+    require(fits, f"its anchors are {show_shape(anchors)}, its boxes {show_shape(boxes)}")
+    if (batch := boxes[0]) != 1:
+        node.builder.warn(f"{node.type} takes one image, and is assumed to run once for each.")
+    shapes = (batch, count, 4), (batch, count), (batch, count), (batch,)
+    node.emit("unknown", node.inputs(), attrs={"output_shapes": shapes, "by_rule": True})
+
+
 def _read_state(node: Node) -> None:
-    shapes = tuple(_output_shape(node, index) or () for index in node.operator.outputs)
+    shapes = tuple(_output_shape(node, result) or () for result in node.results)
     node.emit("unknown", [], attrs={"output_shapes": shapes})
 
 
@@ -86,6 +163,7 @@ def _handle(node: Node) -> None:
 
 
 CONVERTERS: dict[str, Converter] = {
+    "TFLite_Detection_PostProcess": _detect,
     "VAR_HANDLE": _handle,
     "HASHTABLE": _handle,
     "READ_VARIABLE": _read_state,

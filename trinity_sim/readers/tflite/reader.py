@@ -1,107 +1,106 @@
-"""Walks a file's main subgraph and hands each operator to its converter."""
+"""From a file's bytes to a graph: the signature that is asked for, its inputs and its outputs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
 
-from trinity_sim.errors import ModelError
+from trinity_sim.errors import ModelError, suggest
 from trinity_sim.graph import (
     Graph,
     GraphBuilder,
     Shape,
-    ShapeError,
     Sizes,
     build_at_sizes,
+    check_declared_shape,
+    refusal_with_ports,
     resolve_inputs,
-    running_order,
+    with_depth_axes,
 )
-from trinity_sim.graph.limits import MAX_OPERATORS
-from trinity_sim.graph.rules.common import require
-from trinity_sim.readers.tflite import layers, movement, opaque, recurrent
-from trinity_sim.readers.tflite.flatbuffer import ModelFile, Subgraph
-from trinity_sim.readers.tflite.node import DataDependentError, Node
+from trinity_sim.graph.sizes import refuse_signature
+from trinity_sim.readers.tflite import opaque
+from trinity_sim.readers.tflite.flatbuffer import ModelFile, Signature, Subgraph
 from trinity_sim.readers.tflite.scope import Scope
+from trinity_sim.readers.tflite.subgraphs import Walk
 
-MAX_NESTING = 16
-
-_CONVERTERS = layers.CONVERTERS | movement.CONVERTERS | recurrent.CONVERTERS | opaque.CONVERTERS
+T = TypeVar("T")
 
 
 def read_tflite(data: bytes, name: str, sizes: Sizes) -> Graph:
     """Read a TFLite or Circle model. `name` is the file's name, for messages."""
     file = ModelFile(data, name)
-    main = file.subgraph(0)
+    signature, warnings = _choose_signature(file, sizes.signature)
+    main = file.subgraph(signature.subgraph)
     opaque.check_supported(name, main)
     inputs = _input_labels(main)
-    declared = {
-        label: [None if size == -1 else size for size in main.tensors[index].signature]
+    ports = {index: main.tensors[index].name for index in main.outputs} | inputs
+    sizes = replace(
+        sizes,
+        signature=None,
+        shapes=_by_label(name, sizes.shapes, signature, inputs),
+        depth_axes=_by_label(name, sizes.depth_axes, signature, ports),
+    )
+    declared = {label: main.tensors[index].sizes for index, label in inputs.items()}
+    resolved, scopes = resolve_inputs(name, declared, sizes), []
+    warnings += [
+        f'Input "{label}" has no rank in the file, and is taken as a scalar. --shape gives another.'
         for index, label in inputs.items()
-    }
+        if not main.tensors[index].has_rank and label not in sizes.shapes
+    ]
 
     def populate(builder: GraphBuilder, shapes: Mapping[str, Shape]) -> list[str]:
-        scope = Scope(builder, main)
+        is_resized = resolved.original not in (None, shapes)
+        scope = Scope(builder, main, is_resized=is_resized)
+        scopes.append(scope)
         for index, label in inputs.items():
             scope.names[index] = builder.add_input(label, shapes[label], scope.dtype(index))
-        _warn_of_other_signatures(file, builder)
-        _Walk(file).convert(scope, depth=0)
+        for warning in warnings:
+            builder.warn(warning)
+        Walk(file).convert(scope)
         return _finish_ports(scope)
 
-    return build_at_sizes(name, file.format, resolve_inputs(name, declared, sizes), populate)
+    graph = build_at_sizes(name, file.format, resolved, populate)
+    graph = with_depth_axes(graph, sizes.depth_axes, name)
+    if scopes[-1].obstacles:
+        raise refusal_with_ports(graph, scopes[-1].obstacles[0], scopes[-1].shapeless)
+    return graph
 
 
-class _Walk:
-    def __init__(self, file: ModelFile) -> None:
-        self._file = file
-        self._visits = 0
-
-    def convert(self, scope: Scope, depth: int) -> None:
-        operators = scope.subgraph.operators
-        nodes = [Node(scope, operator, position) for position, operator in enumerate(operators)]
-        for position in running_order(self._file.name, [_links(node) for node in nodes]):
-            node = nodes[position]
-            try:
-                written = [index for index in node.operator.outputs if index in scope.names]
-                require(not written, "it overwrites an input")
-                self._convert_node(node, depth)
-            except ShapeError as error:
-                raise scope.builder.refusal(node.name, node.type, str(error)) from error
-
-    def _convert_node(self, node: Node, depth: int) -> None:
-        if node.type == "STABLEHLO_COMPOSITE":
-            self._inline(node, depth + 1)
-            return
-        try:
-            _CONVERTERS.get(node.type, opaque.convert_unknown)(node)
-        except DataDependentError:
-            node.builder.warn(
-                f'"{node.name}" ({node.type}) takes its sizes or axes from data, so it runs on '
-                "the host, and its output is taken to have the shape in the file."
-            )
-            opaque.convert_unknown(node)
-
-    def _inline(self, node: Node, depth: int) -> None:
-        """A composite operator names a subgraph that spells it out."""
-        body = self._file.subgraph(node.options.number("DecompositionSubgraphIndex"))
-        self._visits += 1 + len(body.operators)
-        if depth > MAX_NESTING or self._visits > MAX_OPERATORS:
+def _choose_signature(file: ModelFile, key: str | None) -> tuple[Signature, list[str]]:
+    """By default that of the first subgraph, with a warning if there are others."""
+    signatures = file.signatures
+    if not signatures:
+        refuse_signature(file.name, key)
+    if key is not None:
+        if key not in signatures:
             raise ModelError(
-                f'{self._file.name}: operator "{node.name}" expands past the limits of '
-                f"{MAX_NESTING} levels or {MAX_OPERATORS:,} operators. "
-                "Export the model without composite operators."
+                f'{file.name}: --signature names no signature: "{key}". {suggest(key, signatures)}'
             )
-        opaque.check_supported(self._file.name, body)
-        operands, results = node.inputs(), node.operator.outputs
-        fits = len(operands) == len(body.inputs) and len(results) == len(body.outputs)
-        require(fits, "its operands do not match those of its subgraph")
-        inner = node.scope.nested(body)
-        inner.names.update(zip(body.inputs, (tensor.name for tensor in operands), strict=True))
-        self.convert(inner, depth)
-        node.scope.names.update(zip(results, map(inner.name, body.outputs), strict=True))
+        return signatures[key], []
+    key = next((key for key, signature in signatures.items() if signature.subgraph == 0), None)
+    others = ", ".join(f'"{key}"' for key, signature in signatures.items() if signature.subgraph)
+    first = "" if key is None else f', "{key}",'
+    warning = (
+        f"Only the model's first signature{first} is simulated, and not {others}. "
+        "--signature chooses another."
+    )
+    return Signature(0, {}) if key is None else signatures[key], [warning] if others else []
 
 
-def _links(node: Node) -> tuple[str, list[str], list[str]]:
-    def labels(indices: tuple[int, ...]) -> list[str]:
-        return [f"{node.scope.label(index)} ({index})" for index in indices if index != -1]
-
-    return node.name, labels(node.operator.inputs), labels(node.operator.outputs)
+def _by_label(
+    source: str, given: Mapping[str, T], signature: Signature, labels: Mapping[int, str]
+) -> dict[str, T]:
+    """The user may call a tensor what its signature calls it. A tensor's own name comes first."""
+    aliases = {
+        alias: labels[index] for alias, index in signature.tensors.items() if index in labels
+    }
+    aliases |= {label: label for label in labels.values()}
+    renamed = {aliases.get(name, name): value for name, value in given.items()}
+    if len(renamed) < len(given):
+        raise ModelError(
+            f"{source}: two of {', '.join(given)} are one tensor, by its own name and by its "
+            "signature's. Give only one of them."
+        )
+    return renamed
 
 
 def _input_labels(subgraph: Subgraph) -> dict[int, str]:
@@ -117,21 +116,24 @@ def _input_labels(subgraph: Subgraph) -> dict[int, str]:
 
 def _finish_ports(scope: Scope) -> list[str]:
     """The outputs' names. Inputs and outputs remember what the file calls them."""
-    subgraph = scope.subgraph
+    builder, subgraph = scope.builder, scope.subgraph
     for index in subgraph.outputs:
-        if index not in scope.names and not subgraph.tensors[index].data:
+        result = subgraph.tensors[index]
+        if index not in scope.names and not result.data:
             raise ModelError(
-                f'{scope.builder.source}: nothing produces the output "{scope.label(index)}". '
+                f'{builder.source}: nothing produces the output "{scope.label(index)}". '
                 "Export the model again."
             )
+        name = scope.name(index)
+        if result.has_rank and not scope.is_resized and name not in scope.shapeless:
+            check_declared_shape(builder, scope.label(index), result.sizes, builder[name].shape)
+    owners: dict[str, int] = {}
     for index in (*subgraph.inputs, *subgraph.outputs):
-        if scope.name(index) != subgraph.tensors[index].name:
-            scope.builder.retag(scope.name(index), declared_name=subgraph.tensors[index].name)
+        if owners.setdefault(name := scope.name(index), index) != index:  # A subgraph handed it on.
+            (scope.names[index],) = builder.add_op("identity", [name], scope.label(index))
+        name, port = scope.name(index), subgraph.tensors[index]
+        if name != port.name:
+            builder.retag(name, declared_name=port.name)
+        if not builder[name].dtype.is_float:
+            builder.retag(name, zero_point=port.zero_point)
     return [scope.name(index) for index in subgraph.outputs]
-
-
-def _warn_of_other_signatures(file: ModelFile, builder: GraphBuilder) -> None:
-    others = ", ".join(f'"{key}"' for key, s in file.signatures.items() if s.subgraph != 0)
-    if others:
-        first = next((f', "{key}",' for key, s in file.signatures.items() if s.subgraph == 0), "")
-        builder.warn(f"Only the model's first signature{first} is simulated, and not {others}.")

@@ -2,6 +2,8 @@
 
 import functools
 import math
+from collections import ChainMap
+from collections.abc import MutableMapping
 
 import numpy as np
 
@@ -25,18 +27,26 @@ _STAND_INS = {
 
 
 class Scope:
-    def __init__(self, builder: GraphBuilder, subgraph: Subgraph) -> None:
+    def __init__(self, builder: GraphBuilder, subgraph: Subgraph, *, is_resized: bool) -> None:
         self.builder = builder
         self.subgraph = subgraph
+        self.is_resized = is_resized  # Then the file's shapes are stale.
+        self.depth = 0
         self.names: dict[int, str] = {}
         self.computed: set[str] = set()  # Constants that shape arithmetic gave.
-        self.read = {index for operator in subgraph.operators for index in operator.inputs}
+        self.shapeless: MutableMapping[str, str] = {}  # Tensor to the operator at fault.
+        self.obstacles: list[str] = []  # Why the model cannot be timed.
         self._by_buffer: dict[tuple[object, ...], str] = {}
 
-    def nested(self, subgraph: Subgraph) -> "Scope":
-        """A scope for a subgraph that this one calls. They share their constants."""
-        inner = Scope(self.builder, subgraph)
-        inner.computed, inner._by_buffer = self.computed, self._by_buffer
+    def nested(self, subgraph: Subgraph, builder: GraphBuilder) -> "Scope":
+        """A scope for a subgraph that this one calls, with its own builder or with a trial."""
+        inner = Scope(builder, subgraph, is_resized=self.is_resized)
+        inner.depth = self.depth + 1
+        if builder is self.builder:
+            inner.computed, inner._by_buffer = self.computed, self._by_buffer
+            inner.shapeless, inner.obstacles = self.shapeless, self.obstacles
+        else:
+            inner.computed, inner.shapeless = set(self.computed), ChainMap({}, self.shapeless)
         return inner
 
     def label(self, index: int) -> str:
@@ -74,7 +84,8 @@ class Scope:
                 "Some tensors have neither values in the file nor an operator that writes them. "
                 "They count as weights."
             )
-            return self.builder.add_constant(label, tensor.shape, dtype)
+            storage = storage_key(self.subgraph.number, index)
+            return self.builder.add_constant(label, tensor.shape, dtype, storage=storage)
         key = tensor.extent, tensor.shape, dtype  # The converter stores equal weights once.
         if key not in self._by_buffer:
             values = functools.partial(_decode, tensor, dtype) if _is_plain(tensor, dtype) else None

@@ -9,7 +9,9 @@ _SCHEMA = {
     "OperatorCode": "deprecated_builtin_code custom_code version builtin_code",
     "Buffer": "data offset size",
     "SubGraph": "tensors inputs outputs operators",
-    "Tensor": "shape type buffer name _ is_variable sparsity signature has_rank _ compression",
+    "Tensor": "shape type buffer name quantization is_variable sparsity signature has_rank _ "
+    "compression",
+    "Quantization": "min max scale zero_point",
     "Operator": "opcode inputs outputs options_type options custom_options _ _ _ "
     "large_options_offset large_options_size options2_type options2",
     "SignatureDef": "inputs outputs key _ subgraph",
@@ -44,6 +46,10 @@ class Table:
         """Where a table or a vector lies, or 0 if the field is absent."""
         place = self._place(field)
         return place and place + int(_WORD.unpack_from(self._data, place)[0])
+
+    def table(self, field: str, kind: str) -> "Table | None":
+        place = self._place(field)
+        return Table(kind, self._data, place) if place else None
 
     def vector(self, field: str, item_bytes: int = 1) -> range:
         """Where each item of a vector lies."""

@@ -8,6 +8,7 @@ from trinity_sim.readers.onnx.rules import (
     products,
     quantized,
     reductions,
+    signals,
 )
 from trinity_sim.readers.onnx.scope import Rule
 
@@ -19,4 +20,5 @@ RULES: dict[str, Rule] = {
     **products.RULES,
     **quantized.RULES,
     **reductions.RULES,
+    **signals.RULES,
 }

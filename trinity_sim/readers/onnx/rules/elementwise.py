@@ -96,7 +96,7 @@ def _leaky_relu(scope: Scope, node: Node) -> None:
 
 def _prelu(scope: Scope, node: Node) -> None:
     x, slope = scope.input(node), scope.input(node, 1)
-    if scope.model.opset < 7 and len(slope.shape) == 1:  # It then lay along the channels.
+    if scope.opset < 7 and len(slope.shape) == 1:  # It then lay along the channels.
         slope = scope.reshaped(node, slope, _per_channel(x, slope.elements))
     scope.emit(node, "prelu", [x, slope])
 
@@ -114,6 +114,8 @@ def _cast(scope: Scope, node: Node) -> None:
 def _batch_norm(scope: Scope, node: Node) -> None:
     """The four stored vectors come to one scale and one shift."""
     x, *stored = (scope.input(node, index) for index in range(5))
+    if node.integer("training_mode", 0) or any(node.outputs[1:]):
+        return _training_batch_norm(scope, node, x, stored)
     if not all(tensor.is_constant for tensor in stored):
         return scope.emit(node, "batch_norm", [x, *stored], channels_first=True)
     shape = _per_channel(x, x.shape[1]) if node.integer("spatial", 1) else x.shape[1:]
@@ -141,6 +143,15 @@ def _batch_norm(scope: Scope, node: Node) -> None:
     return scope.emit(node, "batch_norm", [x, *parameters], channels_first=True)
 
 
+def _training_batch_norm(scope: Scope, node: Node, x: Tensor, stored: list[Tensor]) -> None:
+    """It takes its statistics from the batch. Its other outputs are means and variances."""
+    attrs = {"axes": (0, *range(2, len(x.shape)))}
+    scope.emit(node, "instance_norm", [x, *stored[:2]], attrs=attrs, channels_first=True)
+    for index in filter(node.has_output, range(1, len(node.outputs))):
+        kind = "mean" if index % 2 else "reduce_sum_square"
+        scope.alias(node, scope.step(node, kind, [x], attrs=attrs, dtype=stored[2].dtype), index)
+
+
 def _affine(scope: Scope, node: Node) -> None:
     """Affine and ImageScaler, which left ONNX but live on in Windows ML's models."""
     x, name = scope.input(node), node.outputs[0]
@@ -159,7 +170,7 @@ def _per_channel(x: Tensor, channels: int) -> tuple[int, ...]:
 def _identity(scope: Scope, node: Node) -> None:
     x = scope.input(node)
     scope.alias(node, x)
-    if len(node.outputs) > 1 and node.outputs[1]:  # Dropout's mask keeps everything.
+    if node.has_output(1):  # Dropout's mask keeps everything.
         scope.alias(node, scope.constant(node.outputs[1], x.shape, DType.BOOL), 1)
 
 

@@ -88,7 +88,7 @@ def _pool(kind: str, scope: Scope, node: Node) -> None:
     if node.integer("ceil_mode", 0) and not isinstance(window.padding, str):
         window = _with_partial_windows(window, x.shape[2:])
     scope.emit(node, kind, [x], window=window, channels_first=True)
-    if len(node.outputs) > 1 and node.outputs[1]:  # The device's pool gives no indices.
+    if node.has_output(1):  # The device's pool gives no indices.
         attrs = {"output_shapes": (scope.find(node.outputs[0]).shape,)}
         scope.alias(node, scope.step(node, "unknown", [x], attrs=attrs, dtype=DType.INT64), 1)
 
@@ -133,7 +133,11 @@ def _resize(scope: Scope, node: Node) -> None:
     for axis, size in zip(axes, given, strict=True):
         sizes[axis] = int(size)
     # Exact ratios give these same sizes, and do not look like a size that the export fixed.
-    target = sizes if key == "sizes" else map(Fraction, sizes, x.shape)
+    target = (
+        sizes
+        if key == "sizes"
+        else (Fraction(new, old or 1) for new, old in zip(sizes, x.shape, strict=True))
+    )
     scope.emit(
         node,
         "resize_nearest" if node.word("mode", "nearest") == "nearest" else "resize",
@@ -162,8 +166,20 @@ def _crop(scope: Scope, node: Node) -> None:
 
 def _grid_sample(scope: Scope, node: Node) -> None:
     x, grid = scope.input(node), scope.input(node, 1)
-    attrs = {"output_shapes": ((*x.shape[:2], *grid.shape[1:-1]),)}
+    attrs = {"output_shapes": ((*x.shape[:2], *grid.shape[1:-1]),), "by_rule": True}
     scope.emit(node, "unknown", [x, grid], attrs=attrs, channels_first=True)
+
+
+def channels_last(rule: Rule, scope: Scope, node: Node) -> None:
+    """ONNX Runtime's forms for channels-last images, between transposes that will be free."""
+    x, before, after = scope.input(node), f"{node.name}/input", f"{node.name}/output"
+    *spatial, last = range(1, len(x.shape))
+    scope.names[before] = scope.transposed(node, x, (0, last, *spatial)).name
+    rule(scope, replace(node, inputs=(before, *node.inputs[1:]), outputs=(after,)))
+    attrs = {"perm": (0, *range(2, len(x.shape)), 1)}
+    scope.emit(
+        replace(node, name=f"{node.name}/back"), "transpose", [scope.find(after)], attrs=attrs
+    )
 
 
 RULES: dict[str, Rule] = {
@@ -179,6 +195,7 @@ RULES: dict[str, Rule] = {
     "GridSample": _grid_sample,
     "LpPool": partial(_pool, "l2_pool"),
     "MaxPool": partial(_pool, "max_pool"),
+    "NhwcMaxPool": partial(channels_last, partial(_pool, "max_pool")),
     "Resize": _resize,
     "SpaceToDepth": partial(_blocks, "space_to_depth"),
     "Upsample": _resize,

@@ -4,14 +4,11 @@ import math
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
-
 from trinity_sim.graph import (
     Shape,
     ShapeError,
     Tensor,
     normalize_axis,
-    numpy_dtype,
     show_shape,
     slice_attrs,
 )
@@ -63,19 +60,20 @@ def _unsqueeze(scope: Scope, node: Node) -> None:
 
 
 def _concat(scope: Scope, node: Node) -> None:
-    parts = [part for part in scope.inputs(node) if part.elements] or [scope.input(node)]
+    inputs, axis = scope.inputs(node), node.integer("axis", 1)
+    parts = [part for part in inputs if part.elements] or inputs
     if len(parts) == 1:
         scope.alias(node, parts[0])
     else:
-        scope.emit(node, "concat", parts, attrs={"axis": node.integer("axis", 1)})
+        scope.emit(node, "concat", parts, attrs={"axis": axis})
 
 
 def _split(scope: Scope, node: Node) -> None:
     x, axis, count = scope.input(node), node.integer("axis", 0), len(node.outputs)
     sizes = scope.integers(node, 1, "split")
-    if not sizes and "num_outputs" in node.attributes:  # The last part takes what is left.
+    if not sizes and "num_outputs" in node.attributes:  # The last parts take what is left.
         part = -(-x.shape[axis] // count)
-        sizes = (part,) * (count - 1) + (x.shape[axis] - part * (count - 1),)
+        sizes = tuple(min(part, max(0, x.shape[axis] - part * n)) for n in range(count))
     scope.emit(node, "split", [x], count, attrs={"axis": axis, "sizes": sizes})
 
 
@@ -84,14 +82,12 @@ def _slice(scope: Scope, node: Node) -> None:
     starts, ends = scope.integers(node, 1, "starts"), scope.integers(node, 2, "ends")
     axes = scope.integers(node, 3, "axes") or range(len(starts))
     steps = scope.integers(node, 4) or (1,) * len(starts)
-    parts = {axis: slice(*bounds) for axis, *bounds in zip(axes, starts, ends, steps, strict=True)}
-    attrs = slice_attrs(x.shape, parts)
-    shape = tuple(len(range(*part)) for part in zip(*attrs.values(), strict=True))
-    if all(shape):
-        scope.emit(node, "slice", [x], attrs=attrs)
-    else:  # Exporters leave empty slices for a Concat to drop.
-        empty = partial(np.empty, shape, numpy_dtype(x.dtype))
-        scope.alias(node, scope.constant(node.outputs[0], shape, x.dtype, empty))
+    parts = {
+        # Before an axis is its first element, where Python would step backwards over nothing.
+        axis: slice(max(start, -x.shape[normalize_axis(axis, len(x.shape))]), end, step)
+        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
+    }
+    scope.emit(node, "slice", [x], attrs=slice_attrs(x.shape, parts))
 
 
 def _pad(scope: Scope, node: Node) -> None:
@@ -115,7 +111,9 @@ def _gather(scope: Scope, node: Node) -> None:
     """Evenly spaced constant indices are a slice, which the device has."""
     x, indices = scope.input(node), scope.input(node, 1)
     axis = normalize_axis(node.integer("axis", 0), len(x.shape))
-    taken = None if x.is_constant else _as_slice(scope, indices, x.shape[axis])
+    taken = (
+        None if x.is_constant and not indices.varies else _as_slice(scope, indices, x.shape[axis])
+    )
     if taken is None:
         return scope.emit(node, "gather", [x, indices], attrs={"axis": axis})
     if x.name in scope.run.halves and axis == 0 and not indices.shape:
@@ -123,7 +121,11 @@ def _gather(scope: Scope, node: Node) -> None:
     attrs = slice_attrs(x.shape, {axis: taken})
     if indices.shape:
         return scope.emit(node, "slice", [x], attrs=attrs)
-    part = x if x.shape[axis] == 1 else scope.step(node, "slice", [x], attrs=attrs)
+    part = (
+        x
+        if x.shape[axis] == 1 and not indices.varies
+        else scope.step(node, "slice", [x], attrs=attrs)
+    )
     return _emit_reshape(scope, node, part, x.shape[:axis] + x.shape[axis + 1 :])
 
 

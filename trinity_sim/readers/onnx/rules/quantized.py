@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import ShapeError, Tensor
+from trinity_sim.graph import Tensor
 from trinity_sim.readers.onnx import shuffles
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.rules import elementwise, images, movement, reductions
 from trinity_sim.readers.onnx.rules.products import product_kind, transposes
 from trinity_sim.readers.onnx.schema import element_type
-from trinity_sim.readers.onnx.scope import NoRule, Rule, Scope
+from trinity_sim.readers.onnx.scope import Rule, Scope
 
 # The operator that each one quantises, and where its data lie among scales and zero points.
 _QLINEAR = {
@@ -24,12 +24,27 @@ _QLINEAR = {
     "QLinearSigmoid": (elementwise.RULES["Sigmoid"], slice(1)),
     "QLinearSoftmax": (reductions.RULES["Softmax"], slice(1)),
 }
+# From the place of an input, or from the result, to the place of its zero point.
+_RESULT = -1
+_ZERO_POINTS = {
+    **{f"QLinear{name}": {0: 2, 3: 5, _RESULT: 7} for name in ("Add", "Conv", "MatMul", "Mul")},
+    **{name: {0: 2, 1: 3} for name in ("ConvInteger", "MatMulInteger")},
+    "DequantizeLinear": {0: 2},
+    "MatMulIntegerToFloat": {0: 4, 1: 5},
+    "QGemm": {0: 2, 3: 5, _RESULT: 8},
+    "QuantizeLinear": {_RESULT: 2},
+}
 
 
 def _qlinear(rule: Rule, data: slice, scope: Scope, node: Node) -> None:
+    _in_its_layout(rule, scope, replace(node, inputs=node.inputs[data]))
+
+
+def _in_its_layout(rule: Rule, scope: Scope, node: Node) -> None:
     if node.integer("channels_last", 0):
-        raise NoRule
-    rule(scope, replace(node, inputs=node.inputs[data]))
+        images.channels_last(rule, scope, node)
+    else:
+        rule(scope, node)
 
 
 def _retyped(scope: Scope, constant: Tensor, dtype: DType) -> Tensor:
@@ -101,10 +116,6 @@ def _result_type(scope: Scope, node: Node, zero_point: int | None) -> DType:
 
 
 def _conv(data: tuple[int, ...], zero_point: int | None, scope: Scope, node: Node) -> None:
-    if node.integer("channels_last", 0):
-        raise ShapeError(
-            "it was laid out channels-last for one runtime; give the model before that"
-        )
     options = images.conv_options(node, scope.input(node, data[1]))
     inputs = scope.inputs(node, data)
     scope.emit(node, "conv", inputs, dtype=_result_type(scope, node, zero_point), **options)
@@ -118,15 +129,30 @@ def _product(data: tuple[int, ...], zero_point: int | None, scope: Scope, node: 
 
 
 def _matmul_n_bits(scope: Scope, node: Node) -> None:
-    dtype = {2: DType.INT2, 4: DType.UINT4}.get(node.integer("bits", 4), DType.UINT8)
+    dtype = {2: DType.UINT2, 4: DType.UINT4}.get(node.integer("bits", 4), DType.UINT8)
     shape = node.integer("K"), node.integer("N")
     packed = scope.input(node, 1)
     weights = scope.constant(f"{node.inputs[1]}/unpacked", shape, dtype, None, packed.stored_as)
     scope.emit(node, "dense", [scope.input(node), weights, *scope.inputs(node, [5])])
 
 
+def _with_zero_points(rule: Rule, scope: Scope, node: Node) -> None:
+    """A device's padding holds the zero point, so those of inputs and outputs matter."""
+    rule(scope, node)
+    places = _ZERO_POINTS.get(node.type, {0: 2, _RESULT: 4} if node.type in _QLINEAR else {})
+    if node.type == "QLinearConcat":
+        places = {_RESULT: 1, **{data: data + 2 for data in range(2, len(node.inputs), 3)}}
+    for data, place in places.items():
+        tensor = scope.find(node.outputs[0]) if data == _RESULT else scope.input(node, data)
+        if node.has_input(place) and not tensor.is_constant:
+            zero_point = scope.scalar(node, place)
+            scope.builder.retag(
+                tensor.name, zero_point=None if zero_point is None else int(zero_point)
+            )
+
+
 # Products list the places of their input, weights and bias, then of their result's zero point.
-RULES: dict[str, Rule] = {
+_RULES: dict[str, Rule] = {
     **{name: partial(_qlinear, *how) for name, how in _QLINEAR.items()},
     **dict.fromkeys(("BipolarQuant", "IntQuant", "Quant", "Trunc"), _fake_quantize),
     "ConvInteger": partial(_conv, (0, 1), None),
@@ -137,7 +163,8 @@ RULES: dict[str, Rule] = {
     "MatMulIntegerToFloat": partial(_product, (0, 1, 6), None),
     "MatMulNBits": _matmul_n_bits,
     "QGemm": partial(_product, (0, 3, 6), 8),
-    "QLinearConv": partial(_conv, (0, 3, 8), 7),
+    "QLinearConv": partial(_in_its_layout, partial(_conv, (0, 3, 8), 7)),
     "QLinearMatMul": partial(_product, (0, 3), 7),
     "QuantizeLinear": _quantize,
 }
+RULES: dict[str, Rule] = {name: partial(_with_zero_points, rule) for name, rule in _RULES.items()}

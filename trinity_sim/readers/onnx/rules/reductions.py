@@ -3,9 +3,10 @@
 from functools import partial
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import normalize_axis
+from trinity_sim.graph import Shape, Tensor, normalize_axis
 from trinity_sim.graph.rules.common import broadcast_shapes
 from trinity_sim.readers.onnx.node import Node
+from trinity_sim.readers.onnx.schema import element_type
 from trinity_sim.readers.onnx.scope import Rule, Scope
 
 _REDUCTIONS = {
@@ -43,7 +44,7 @@ def _from_axis(axis: int, rank: int) -> dict[str, tuple[int, ...]]:
 
 def _softmax(kind: str, scope: Scope, node: Node) -> None:
     x = scope.input(node)
-    if node.integer("opset", scope.model.opset) >= 13:
+    if node.integer("opset", scope.opset) >= 13:
         attrs = {"axes": (node.integer("axis", -1),)}
         return scope.emit(node, kind, [x], attrs=attrs)
     axis = node.integer("axis", min(1, len(x.shape) - 1))  # It then took all later axes too.
@@ -55,14 +56,24 @@ def _layer_norm(kind: str, scope: Scope, node: Node) -> None:
     broadcast_shapes([shape, scope.input(node, 1).shape])  # Its scale must fit a resized input.
     attrs = _from_axis(node.integer("axis", -1), len(shape))
     scope.emit(node, kind, scope.inputs(node), attrs=attrs)
+    _statistics(scope, node, scope.input(node), attrs["axes"], has_mean=kind == "layer_norm")
+
+
+def _statistics(scope: Scope, node: Node, x: Tensor, axes: Shape, *, has_mean: bool = True) -> None:
+    """A norm's optional outputs: the mean, then the inverse of the deviation."""
+    attrs, dtype = {"axes": axes, "keep_dims": True}, element_type(node.integer("stash_type", 1))
+    for index, kind in enumerate(("mean", "reduce_l2") if has_mean else ("reduce_l2",), 1):
+        if node.has_output(index):
+            scope.alias(node, scope.step(node, kind, [x], attrs=attrs, dtype=dtype), index)
 
 
 def _skip_layer_norm(kind: str, scope: Scope, node: Node) -> None:
     """ONNX Runtime's residual sum and norm in one node. The fourth output is the sum."""
     total = scope.step(node, "add", scope.inputs(node, (0, 1)))
-    if len(node.outputs) > 3:
+    if node.has_output(3):
         scope.alias(node, total, 3)
     scope.emit(node, kind, [total, *scope.inputs(node)[2:]], attrs={"axes": (-1,)})
+    _statistics(scope, node, total, (-1,))
 
 
 def _image_norm(kind: str, first_axis: int, scope: Scope, node: Node) -> None:

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import OPERATORS, Family, Graph, Op, Tensor
+from trinity_sim.graph.families import Family
+from trinity_sim.graph.model import Graph, Op, Tensor
+from trinity_sim.graph.operators import OPERATORS
 
 CONVERSIONS = ("quantize", "dequantize")
 _KEEP_VALUES = ("clip", "max_pool", "relu", "relu1", "relu6")
@@ -15,15 +17,21 @@ def stored_type(tensor: Tensor) -> DType | None:
 
 
 def mark_quantized_types(graph: Graph) -> Graph:
-    if not any(op.kind in CONVERSIONS for op in graph.ops):
+    """Zero points spread in the same way."""
+    has_zero_points = any(tensor.zero_point for tensor in graph.tensors.values())
+    if not has_zero_points and not any(op.kind in CONVERSIONS for op in graph.ops):
         return graph
     tensors = dict(graph.tensors)
 
     def spread(source: str, targets: tuple[str, ...]) -> None:
-        dtype = stored_type(tensors[source])
+        dtype, zero_point = stored_type(tensors[source]), tensors[source].zero_point
         for target in map(tensors.__getitem__, targets if dtype else ()):
-            if not stored_type(target) and not target.is_constant:
-                tensors[target.name] = replace(target, quantized_dtype=dtype)
+            if target.is_constant:
+                continue
+            if not stored_type(target):
+                tensors[target.name] = replace(target, quantized_dtype=dtype, zero_point=zero_point)
+            elif target.dtype is dtype and target.zero_point is None and zero_point is not None:
+                tensors[target.name] = replace(target, zero_point=zero_point)
 
     def spread_forwards() -> None:
         for op in graph.ops:

@@ -1,0 +1,44 @@
+"""Builds a model at the sizes asked for, refitting the sizes that its export baked in."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+from trinity_sim.errors import ModelError
+from trinity_sim.graph.batches import require_leading_batch, with_true_batch
+from trinity_sim.graph.builder import GraphBuilder
+from trinity_sim.graph.model import Graph, Shape
+from trinity_sim.graph.resizing import Refitter
+from trinity_sim.graph.sizes import InputShapes, refuse_trips
+
+
+def build_at_sizes(
+    source: str,
+    format: str,
+    inputs: InputShapes,
+    populate: Callable[[GraphBuilder, Mapping[str, Shape]], Iterable[str]],
+) -> Graph:
+    """`populate` adds the whole model at the given input shapes, and returns its outputs.
+
+    For a resized model it is called twice, and must name its operators alike both times.
+    """
+    original = None
+    if inputs.original is not None:
+        builder = GraphBuilder(source, format, trips=inputs.trips)
+        # An unknown leading axis may not work at size 1. A real fault will show again below.
+        with contextlib.suppress(ModelError):
+            original = builder.build(populate(builder, inputs.original))
+    if original and inputs.batch_was_asked:
+        shapes = (original.tensors[name].shape for name in original.inputs)
+        exported = next((shape[0] for shape in shapes if len(shape) > 1), 1)
+        require_leading_batch(replace(original, batch=exported or 1), source)
+    refitter = Refitter(original, inputs.batch_growth) if original else None
+    builder = GraphBuilder(source, format, refitter=refitter, trips=inputs.trips)
+    for warning in inputs.warnings:
+        builder.warn(warning)
+    graph = builder.build(populate(builder, inputs.shapes), batch=inputs.batch)
+    if not builder.took_trips:
+        refuse_trips(source, inputs.trips)
+    if inputs.batch_was_asked:
+        require_leading_batch(graph, source)
+    return with_true_batch(graph)

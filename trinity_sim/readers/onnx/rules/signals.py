@@ -1,0 +1,19 @@
+"""Transforms of signals. They run on the host, and releases of onnx disagree on their shapes."""
+
+from trinity_sim.graph.rules.common import require
+from trinity_sim.readers.onnx.node import Node
+from trinity_sim.readers.onnx.scope import Rule, Scope
+
+
+def _stft(scope: Scope, node: Node) -> None:
+    signal, (step,) = scope.input(node), scope.integers(node, 1)
+    batch, samples = signal.shape[:2]
+    (length,) = scope.input(node, 2).shape if node.has_input(2) else scope.integers(node, 3)
+    require(step > 0 and 0 < length <= samples, f"no frame of {length} fits {samples} samples")
+    bins = length // 2 + 1 if node.integer("onesided", 1) else length
+    shape = (batch, (samples - length) // step + 1, bins, 2)
+    attrs = {"output_shapes": (shape,), "by_rule": True}
+    scope.emit(node, "unknown", scope.inputs(node, (0, 2)), attrs=attrs)
+
+
+RULES: dict[str, Rule] = {"STFT": _stft}
