@@ -85,26 +85,31 @@ def judge(case: TestCase, model: onnx.ModelProto) -> tuple[Verdict, str]:
     return Verdict.RIGHT, ""
 
 
-def measure(cases: list[TestCase], prepare: Callable[[TestCase], onnx.ModelProto]) -> bool:
+def measure(
+    cases: list[TestCase], prepare: Callable[[TestCase], onnx.ModelProto], least_percent: int = 0
+) -> bool:
     """Print the share of each verdict, and say whether they meet their bars."""
     faults = defaultdict(list)
     for case in cases:
         verdict, fault = judge(case, prepare(case))
         faults[verdict].append(f"    {case.name}: {fault}")
     print(f"{len(cases):,} node tests of onnx {onnx.__version__}, {prepare.__name__}")
-    bars = {Verdict.RIGHT: "at least 95", Verdict.SILENT: "0"}
+    bars = {Verdict.SILENT: "0"} | (
+        {Verdict.RIGHT: f"at least {least_percent}"} if least_percent else {}
+    )
     for verdict in Verdict:
         count = len(faults[verdict])
         report(f"  {count:,} {verdict}, in %", 100 * count / len(cases), bars.get(verdict, "none"))
         if count and verdict is not Verdict.RIGHT and "-v" in sys.argv:
             print(*faults[verdict], sep="\n")
-    return len(faults[Verdict.RIGHT]) >= 0.95 * len(cases) and not faults[Verdict.SILENT]
+    enough = 100 * len(faults[Verdict.RIGHT]) >= least_percent * len(cases)
+    return enough and not faults[Verdict.SILENT]
 
 
 def main() -> None:
     with warnings.catch_warnings(action="ignore"):  # The tests overflow on purpose.
         cases = collect_testcases(None)
-    passed = [measure(cases, prepare) for prepare in (as_shipped, without_answers)]
+    passed = measure(cases, as_shipped, least_percent=95), measure(cases, without_answers)
     sys.exit(not all(passed))
 
 

@@ -13,11 +13,19 @@ from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import limits
 from trinity_sim.graph.evaluation import Array, can_evaluate, evaluate
-from trinity_sim.graph.inference import count_macs, infer_depth_axis, infer_shapes, main_input
+from trinity_sim.graph.inference import (
+    canonical_depth_axis,
+    count_macs,
+    infer_depth_axis,
+    infer_shapes,
+    main_input,
+    with_positive_axes,
+)
 from trinity_sim.graph.model import Graph, Loop, Op, Shape, Tensor, Tile
+from trinity_sim.graph.names import Names
 from trinity_sim.graph.operators import OPERATORS
 from trinity_sim.graph.resizing import Refitter
-from trinity_sim.graph.rules.common import ShapeError, normalize_axis, require
+from trinity_sim.graph.rules.common import ShapeError, require
 from trinity_sim.graph.sharing import folded_storage
 from trinity_sim.graph.verifier import verify
 from trinity_sim.graph.window import Window
@@ -49,7 +57,7 @@ class GraphBuilder:
         self._tensors: MutableMapping[str, Tensor] = {}
         self._inputs: list[str] = []
         self._warnings: dict[str, None] = {}
-        self._tensor_names, self._op_names = _Names({}), _Names({})
+        self._tensor_names, self._op_names = Names({}), Names({})
         self._operator_count = self._folded_elements = 0
         self._loops: tuple[Loop, ...] = ()
         self._per_trip = self.is_trial = False
@@ -226,7 +234,7 @@ class GraphBuilder:
         return tensor.name
 
     def _store(self, tensor: Tensor) -> None:
-        axis = _canonical_axis(tensor.depth_axis, tensor.shape)
+        axis = canonical_depth_axis(tensor.depth_axis, tensor.shape)
         self._tensors[tensor.name] = (
             tensor if axis == tensor.depth_axis else replace(tensor, depth_axis=axis)
         )
@@ -237,14 +245,11 @@ class GraphBuilder:
         for name in op.inputs:
             require(name in self, f'it reads "{name}", which nothing before it produces')
         inputs = [self[name] for name in op.inputs]
-        if "perm" in op.attrs:
-            perm = tuple(a + len(op.attrs["perm"]) if a < 0 else a for a in op.attrs["perm"])
-            op = replace(op, attrs={**op.attrs, "perm": perm})
         if self._refitter:
             op = self._refitter.refit(op, inputs)
         shapes = infer_shapes(op, inputs)
         op = replace(
-            op, attrs=_with_positive_axes(op, inputs), macs=count_macs(op, inputs, shapes[0])
+            op, attrs=with_positive_axes(op, inputs), macs=count_macs(op, inputs, shapes[0])
         )
         like = main_input(op, inputs)
         dtype = dtype or OPERATORS[op.kind].dtype or (like.dtype if like else DType.FLOAT32)
@@ -285,41 +290,3 @@ class GraphBuilder:
             )
             for n, (tensor, array) in enumerate(zip(outputs, arrays, strict=True))
         ]
-
-
-class _Names:
-    """Hands out unique names, in constant time however often one is asked for."""
-
-    def __init__(self, uses: MutableMapping[str, int]) -> None:
-        self._uses = uses
-
-    def trial(self) -> "_Names":
-        return _Names(ChainMap({}, self._uses))
-
-    def claim(self, wanted: str) -> str:
-        name = wanted = wanted or "unnamed"
-        while name in self._uses:
-            self._uses[wanted] += 1
-            name = f"{wanted}#{self._uses[wanted]}"
-        self._uses[name] = 1
-        return name
-
-
-def _canonical_axis(axis: int, shape: Shape) -> int:
-    """The last axis is always -1, so that equal layouts compare equal."""
-    if axis == -1 or len(shape) < 2:
-        return -1
-    axis = normalize_axis(axis, len(shape))
-    return -1 if axis == len(shape) - 1 else axis
-
-
-def _with_positive_axes(op: Op, inputs: list[Tensor]) -> Mapping[str, Any]:
-    attrs, rank = dict(op.attrs), len(inputs[0].shape) if inputs else 0
-    if "axes" in attrs:
-        attrs["axes"] = tuple(sorted({normalize_axis(axis, rank) for axis in attrs["axes"]}))
-    if "axis" in attrs and op.kind in ("concat", "split", "gather"):
-        attrs["axis"] = normalize_axis(attrs["axis"], rank)
-    if op.kind in ("conv", "transpose_conv"):
-        attrs.setdefault("groups", 1)
-        attrs.setdefault("weight_axes", (0, inputs[0].depth_axis % rank))
-    return attrs

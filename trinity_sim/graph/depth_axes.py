@@ -1,10 +1,12 @@
 """Gives inputs and outputs the depth axes that the user names, in place of a reader's guess."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from trinity_sim.errors import ModelError, suggest
+from trinity_sim.graph.inference import canonical_depth_axis
 from trinity_sim.graph.model import Graph, Metadata, Op, Port, Tensor
+from trinity_sim.graph.names import unused_name
 from trinity_sim.graph.rules.common import show_shape
 
 
@@ -38,12 +40,6 @@ def ports_with_depth_axes(metadata: Metadata, axes: Mapping[str, int], source: s
     return replace(metadata, inputs=turned(metadata.inputs), outputs=turned(metadata.outputs))
 
 
-def unused_name(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "'"
-    return name
-
-
 def _changed(ports: Iterable[Tensor], axes: Mapping[str, int], source: str) -> dict[str, Tensor]:
     ports = list(ports)
     names = {port.declared_name or port.name for port in ports}
@@ -64,5 +60,4 @@ def _turned(port: Tensor, axes: Mapping[str, int], source: str) -> Tensor:
             f'{source}: --depth-axis gives "{name}" axis {axes[name]}, but it is '
             f"{show_shape(port.shape)}. {remedy}"
         )
-    axis = axes[name] % rank
-    return replace(port, depth_axis=-1 if axis == rank - 1 else axis)
+    return replace(port, depth_axis=canonical_depth_axis(axes[name], port.shape))

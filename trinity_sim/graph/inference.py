@@ -1,11 +1,14 @@
 """What an operator gives, by the table's rules."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from trinity_sim.errors import suggest
 from trinity_sim.graph.families import Family
 from trinity_sim.graph.limits import MAX_OPERANDS, check_shape
 from trinity_sim.graph.model import Op, Shape, Tensor
 from trinity_sim.graph.operators import OPERATORS
-from trinity_sim.graph.rules.common import Inputs, ShapeError, require
+from trinity_sim.graph.rules.common import Inputs, ShapeError, normalize_axis, require
 
 
 def infer_shapes(op: Op, inputs: Inputs) -> list[Shape]:
@@ -51,3 +54,25 @@ def infer_depth_axis(op: Op, like: Tensor | None, output: Shape) -> int:
     if op.kind == "relabel":
         return int(list(op.attrs["perm"]).index(like.depth_axis % len(output)))
     return like.depth_axis
+
+
+def canonical_depth_axis(axis: int, shape: Shape) -> int:
+    """The last axis is always -1, so that equal layouts compare equal."""
+    if axis == -1 or len(shape) < 2:
+        return -1
+    axis = normalize_axis(axis, len(shape))
+    return -1 if axis == len(shape) - 1 else axis
+
+
+def with_positive_axes(op: Op, inputs: Inputs) -> Mapping[str, Any]:
+    attrs, rank = dict(op.attrs), len(inputs[0].shape) if inputs else 0
+    if "perm" in attrs:
+        attrs["perm"] = tuple(normalize_axis(axis, rank) for axis in attrs["perm"])
+    if "axes" in attrs:
+        attrs["axes"] = tuple(sorted({normalize_axis(axis, rank) for axis in attrs["axes"]}))
+    if "axis" in attrs and op.kind in ("concat", "split", "gather"):
+        attrs["axis"] = normalize_axis(attrs["axis"], rank)
+    if op.kind in ("conv", "transpose_conv"):
+        attrs.setdefault("groups", 1)
+        attrs.setdefault("weight_axes", (0, inputs[0].depth_axis % rank))
+    return attrs

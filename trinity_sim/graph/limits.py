@@ -20,10 +20,9 @@ MAX_TRIAL_NODES = 2 * MAX_OPERATORS  # Read on the side, to learn about loops an
 
 
 def is_index(tensor: Tensor) -> bool:
-    """Whether it is of a type and a size for counting, and for arithmetic on shapes."""
-    return (
-        tensor.dtype in (DType.INT32, DType.INT64, DType.BOOL) and tensor.elements <= 2 * MAX_RANK
-    )
+    """Whether it could be a counter or a shape, and not a weight. Some exports count in floats."""
+    is_whole = tensor.dtype in (DType.INT32, DType.INT64, DType.BOOL)
+    return tensor.elements <= (2 * MAX_RANK if is_whole else 1)
 
 
 def check_shape(name: str, shape: Shape) -> None:

@@ -1,7 +1,7 @@
 """The typed graph that every reader produces. Shapes keep the model's own axis order."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,8 @@ from trinity_sim.dtypes import DType
 from trinity_sim.graph.window import Window
 
 Shape = tuple[int, ...]
+# A size, the name of an unknown size, or None for an unknown size without a name.
+DeclaredShape = Sequence[int | str | None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,9 @@ from collections.abc import Container
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph.builder import GraphBuilder
-from trinity_sim.graph.model import Graph, Metadata, Port, Shape
+from trinity_sim.graph.model import DeclaredShape, Graph, Metadata, Port, Shape
 from trinity_sim.graph.quantized_types import mark_quantized_types
 from trinity_sim.graph.rules.common import show_shape
-from trinity_sim.graph.sizes import DeclaredShape
 
 
 class InnerShapesUnknown(ModelError):

@@ -1,16 +1,12 @@
 """The sizes that a user asks for, resolved against the inputs that a model declares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from trinity_sim.errors import ModelError, suggest
-from trinity_sim.graph.model import Shape
+from trinity_sim.graph.batch_axes import batch_axes, batch_names
+from trinity_sim.graph.model import DeclaredShape, Shape
 from trinity_sim.graph.rules.common import show_shape
-
-# A size, the name of an unknown size, or None for an unknown size without a name.
-DeclaredShape = Sequence[int | str | None]
-
-_SHORT_FOR_BATCH = ("n", "b", "bs")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,63 +60,61 @@ def resolve_inputs(
     sizes = _with_names(source, declared, sizes)
     _check_request(source, declared, sizes)
     declared = {name: axes or sizes.shapes.get(name, ()) for name, axes in declared.items()}
-    batch_names = _batch_names(declared)
-    batched = _batched_inputs(declared, batch_names)
-    leading_batch, dims = set(batched), _named_sizes(source, declared, sizes)
-    if (
-        sizes.batch is not None
-    ):  # A batch's name may recur on an inner axis, as in a recurrent state.
-        batch_names |= {lead for name in batched if isinstance(lead := declared[name][0], str)}
-    for label in batch_names:
-        dims.setdefault(label, sizes.batch or 1)
-    shapes, warnings = {}, []
+    dims = _named_sizes(source, declared, sizes)
+    places = batch_axes(declared, is_asked=sizes.batch is not None)
+    shapes = {}
     for name, axes in declared.items():
         known = [dims.get(size) if isinstance(size, str) else size for size in axes]
         known = list(sizes.shapes.get(name, known))
-        places = (
-            [0] if name in leading_batch else [i for i, n in enumerate(axes) if n in batch_names]
-        )
-        for axis in places if sizes.batch is not None else ():
-            if known[axis] != sizes.batch and (name in sizes.shapes or axes[axis] in dims):
-                raise ModelError(
-                    f'{source}: --batch is {sizes.batch}, but input "{name}" was given a batch of '
-                    f"{known[axis]}. Make them agree, or leave out --batch."
-                )
-            known[axis] = sizes.batch
-        if sizes.batch is not None and not places and name not in sizes.shapes:
-            warnings.append(f'--batch leaves input "{name}" as it is: it has no batch axis.')
-        if name in leading_batch and known[0] is None:
-            known[0] = 1
+        for axis in places.get(name, ()):
+            is_given = name in sizes.shapes or axes[axis] in dims
+            known[axis] = _batch_size(source, name, known[axis], is_given, sizes.batch)
         shapes[name] = _complete(source, name, axes, known, channels_first)
-        if 0 in axes and 0 in shapes[name] and name not in sizes.shapes:
-            warnings.append(
+    if sizes.batch is not None and not places:
+        raise ModelError(f"{source}: no input has a batch axis. Give --shape instead of --batch.")
+    original = _original(declared, shapes, places)
+    first = next((name for name, axes in places.items() if axes[0] == 0), None)
+    growth = shapes[first][0] if first is not None and original and original[first][0] == 1 else 1
+    return InputShapes(
+        shapes,
+        batch=sizes.batch or _batch(declared, shapes, first) or 1,
+        original=original,
+        batch_growth=growth or 1,
+        warnings=tuple(_warnings(declared, shapes, sizes, places)),
+        batch_was_asked=sizes.batch is not None and first is not None,
+        trips=sizes.trips,
+    )
+
+
+def _batch_size(source: str, name: str, size: int | None, is_given: bool, batch: int | None) -> int:
+    if batch is None:
+        return 1 if size is None else size
+    if is_given and size != batch:
+        raise ModelError(
+            f'{source}: --batch is {batch}, but input "{name}" was given a batch of {size}. '
+            "Make them agree, or leave out --batch."
+        )
+    return batch
+
+
+def _warnings(
+    declared: Mapping[str, DeclaredShape],
+    shapes: Mapping[str, Shape],
+    sizes: Sizes,
+    places: Mapping[str, list[int]],
+) -> Iterator[str]:
+    for name in (name for name in declared if name not in sizes.shapes):
+        if sizes.batch is not None and name not in places:
+            yield f'--batch leaves input "{name}" as it is: it has no batch axis.'
+        if 0 in declared[name] and 0 in shapes[name]:
+            yield (
                 f'Input "{name}" is declared as {show_shape(shapes[name])}, and so is empty. '
                 "If its 0 stands for an unknown size, give that with --shape."
             )
-    if sizes.batch is not None and not batched and not batch_names:
-        raise ModelError(f"{source}: no input has a batch axis. Give --shape instead of --batch.")
-    original, asked = (
-        _original(declared, shapes, leading_batch, batch_names),
-        sizes.batch is not None,
-    )
-    batch, growth = sizes.batch or min((dims[label] for label in batch_names), default=1), 1
-    if batched:
-        first = batched[0]
-        exported, leading = declared[first][0], shapes[first][0]
-        if not batch_names:
-            batch = sizes.batch or _batch(declared[first], shapes[first], shapes)
-        growth = leading if original and original[first][0] == 1 else 1
-        if len(batched) < len(declared) and asked and isinstance(exported, int) and exported > 1:
-            warnings.append(f'--batch replaces the leading {exported} of input "{first}".')
-    return InputShapes(
-        shapes,
-        batch or 1,
-        original,
-        growth or 1,
-        tuple(warnings),
-        asked and bool(batched),
-        sizes.trips,
-    )
+    if sizes.batch is not None and len(places) < len(declared):
+        first, (axis, *_) = next(iter(places.items()))
+        if isinstance(exported := declared[first][axis], int) and exported > 1:
+            yield f'--batch replaces the leading {exported} of input "{first}".'
 
 
 def _named_sizes(
@@ -141,20 +135,19 @@ def _named_sizes(
     return dims
 
 
-def _batch_names(declared: Mapping[str, DeclaredShape]) -> set[str]:
-    """Names that say "batch", or else a short one that leads the first input, and only leads it."""
-    names = {size for axes in declared.values() for size in axes if isinstance(size, str)}
-    if spelled := {name for name in names if "batch" in name.lower()}:
-        return spelled
-    lead = next((axes[0] for axes in declared.values() if axes), None)
-    is_square = any(list(axes).count(lead) > 1 for axes in declared.values())
-    return {name for name in names & {lead} if name.lower() in _SHORT_FOR_BATCH and not is_square}
-
-
-def _batch(axes: DeclaredShape, shape: Shape, shapes: Mapping[str, Shape]) -> int:
-    """The leading axis, unless that looks like time."""
-    disagree = any(len(other) > 1 and other[0] != shape[0] for other in shapes.values())
-    return 1 if disagree and isinstance(axes[0], int) and axes[0] > 1 else shape[0]
+def _batch(
+    declared: Mapping[str, DeclaredShape], shapes: Mapping[str, Shape], first: str | None
+) -> int:
+    """The axis that is named so, else the leading one of `first`, unless that looks like time."""
+    names = batch_names(declared)
+    for name, axes in declared.items():
+        for axis in (axis for axis, size in enumerate(axes) if size in names):
+            return shapes[name][axis]
+    if first is None:
+        return 1
+    exported, leading = declared[first][0], shapes[first][0]
+    disagree = any(len(other) > 1 and other[0] != leading for other in shapes.values())
+    return 1 if disagree and isinstance(exported, int) and exported > 1 else leading
 
 
 def _with_names(source: str, declared: Mapping[str, DeclaredShape], sizes: Sizes) -> Sizes:
@@ -168,23 +161,10 @@ def _with_names(source: str, declared: Mapping[str, DeclaredShape], sizes: Sizes
     return replace(sizes, shapes={key or name: shape for key, shape in sizes.shapes.items()})
 
 
-def _batched_inputs(declared: Mapping[str, DeclaredShape], batch_names: set[str]) -> list[str]:
-    """The inputs that lead with the batch: an unknown size, or the size that the first has."""
-    leading = {
-        name: axes[0]
-        for name, axes in declared.items()
-        if len(axes) > 1 or (axes and not isinstance(axes[0], int))
-        if axes[0] in batch_names or batch_names.isdisjoint(axes)
-    }
-    first = next(iter(leading.values()), None)
-    return [name for name, size in leading.items() if size == first or not isinstance(size, int)]
-
-
 def _original(
     declared: Mapping[str, DeclaredShape],
     shapes: Mapping[str, Shape],
-    batched: set[str],
-    batch_names: set[str],
+    places: Mapping[str, list[int]],
 ) -> dict[str, Shape] | None:
     """An export is taken to have had a batch of 1, where it does not say."""
 
@@ -192,7 +172,7 @@ def _original(
         old, new = declared[name][axis], shapes[name][axis]
         if isinstance(old, int) and (old or not new):
             return old
-        return 1 if old in batch_names or (axis == 0 and name in batched) else new
+        return 1 if axis in places.get(name, ()) else new
 
     original = {
         name: tuple(exported(name, axis) for axis in range(len(shape)))

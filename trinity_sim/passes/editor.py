@@ -10,7 +10,7 @@ import numpy as np
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import Graph, Op, Shape, Tensor, numpy_dtype
-from trinity_sim.graph.depth_axes import unused_name
+from trinity_sim.graph.names import unused_name
 
 
 class Editor:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trinity_sim.errors import ModelError, TrinitySimError
+from trinity_sim.graph import InnerShapesUnknown
 
 
 @contextmanager
@@ -11,5 +12,7 @@ def as_model_error(place: str = "") -> Iterator[None]:
     """Turn any refusal into a ModelError, with `place` before its message."""
     try:
         yield
+    except InnerShapesUnknown:
+        raise
     except TrinitySimError as error:
         raise ModelError(f"{place}: {error}" if place else str(error)) from None

@@ -4,6 +4,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import trinity_sim
 from tests.readers.onnx.models import (
     Net,
     kinds,
@@ -177,6 +178,11 @@ def test_but_its_ports_are_sized_if_they_are_known():
     assert port_shapes(net, value("layer", (3, 2))) == [(4, 8), (3, 2)]
     net.ReduceSum("layer", [0])
     assert port_shapes(net) == [(4, 8), (1, 2)]
+
+
+def test_footprint_answers_with_them(tmp_path):
+    (path := tmp_path / "net.onnx").write_bytes(layer_on_some_rows().bytes(value("layer", (3, 2))))
+    assert trinity_sim.footprint(path).outputs[0].padded_bytes == 3 * 64
 
 
 def test_so_are_those_around_a_custom_operator_whose_shape_cannot_be_guessed():

@@ -22,6 +22,7 @@ CASES = {
     "empty split": ((2, 6), lambda n: n.Split("x", [6, 0], axis=-1, outputs=2)),
     "backwards from before the start": ((7,), lambda n: n.Slice("x", [-34], [LAST], [0], [-1])),
     "backwards from past the end": ((7,), lambda n: n.Slice("x", [34], [LAST], [-1], [-2])),
+    "backwards to the largest end": ((7,), lambda n: n.Slice("x", [5], [2**63 - 1], [0], [-1])),
     "layer norm": (
         (2, 3, 4),
         lambda n: n.LayerNormalization("x", n.weights(3, 4), axis=1, outputs=3),

@@ -81,6 +81,11 @@ def test_the_limit_or_a_distant_condition_ends_it():
     assert macs(recurrence(NO_LIMIT, lambda b: b.Less("bi", 10**9)).read()) == 16 * (10**9 + 1)
 
 
+def test_a_counter_that_is_compared_as_a_float_as_tf2onnx_has_it():
+    graph = recurrence(NO_LIMIT, lambda b: b.Less(b.Cast("bi", to=1), 99_999.0)).read()
+    assert (macs(graph), kinds(graph)) == (16 * 100_000, ["dense", "carry", "stack"])
+
+
 def test_state_that_starts_as_a_constant_is_not_folded():
     graph = as_in_the_runtime(recurrence(5, start=np.ones((1, 4))))
     assert [op.trips for op in graph.ops if op.macs] == [5]

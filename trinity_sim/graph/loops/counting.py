@@ -1,5 +1,7 @@
 """How many trips a loop makes, where its constants decide that."""
 
+import math
+
 from trinity_sim.graph.builder import GraphBuilder
 from trinity_sim.graph.limits import MAX_TRIPS, MAX_UNROLLED_NODES
 from trinity_sim.graph.loops.probing import LoopSpec, Prober, truth
@@ -21,7 +23,8 @@ def _solve(spec: LoopSpec, prober: Prober) -> int | None:
     if starts is None or nexts is None or len(starts) != len(nexts):
         return None
     lines = [(a, b - a) for a, b in zip(starts, nexts, strict=True)]
-    crossings = {-start // slope + after for start, slope in lines if slope for after in (-1, 0, 1)}
+    zeros = [-start // slope for start, slope in lines if slope]
+    crossings = {int(zero) + after for zero in filter(math.isfinite, zeros) for after in (-1, 0, 1)}
     last = (spec.limit or MAX_TRIPS) - 1
     for number in sorted(n for n in {0, 1, last, *crossings} if 0 <= n <= last):
         probe = prober.probe(number)

@@ -76,7 +76,7 @@ class Probe(NamedTuple):
         return [(op.kind, op.trips, self.shapes(op.outputs)) for op in self.builder.ops]
 
     @property
-    def margins(self) -> list[int] | None:
+    def margins(self) -> list[float] | None:
         """For each comparison behind `again`, how far its left side is above its right.
 
         None unless the counters get there by arithmetic that could keep to a straight line.
@@ -90,7 +90,7 @@ class Probe(NamedTuple):
             needed.update(op.inputs)
             source, result = self.builder[op.inputs[0]], self.builder[op.outputs[0]]
             if result.dtype is DType.BOOL and source.dtype is not DType.BOOL:  # A cast: with 0.
-                left, *right = (_integers(self.builder[name]).astype(object) for name in op.inputs)
+                left, *right = (np.asarray(self.builder.value(name), object) for name in op.inputs)
                 margins += list(np.ravel(left - sum(right)))
         return margins
 
@@ -197,7 +197,7 @@ def truth(builder: GraphBuilder, condition: str | None) -> bool | None:
 
 
 def _can_count(tensor: Tensor) -> bool:
-    return bool(tensor.values) and is_index(tensor) and tensor.dtype is not DType.BOOL
+    return bool(tensor.values) and is_index(tensor) and tensor.dtype in (DType.INT32, DType.INT64)
 
 
 def _integers(tensor: Tensor) -> Array:

@@ -19,7 +19,7 @@ def reshape(op: Op, inputs: Inputs) -> list[Shape]:
     known = math.prod(size for size in shape if size != -1)
     if shape.count(-1) == 1 and known > 0:
         shape = with_size(shape, shape.index(-1), x.elements // known)
-    fits = math.prod(shape) == x.elements
+    fits = math.prod(shape) == x.elements and (x.elements or -1 not in shape)
     require(fits, f"it cannot reshape {show_shape(x.shape)} to {show_shape(op.attrs['shape'])}")
     return [shape]
 
@@ -27,7 +27,9 @@ def reshape(op: Op, inputs: Inputs) -> list[Shape]:
 def transpose(op: Op, inputs: Inputs) -> list[Shape]:
     """`perm`: the input axis of each output axis."""
     shape, perm = inputs[0].shape, op.attrs["perm"]
-    fits = sorted(perm) == list(range(len(shape)))
+    fits = sorted(axis + len(shape) if axis < 0 else axis for axis in perm) == list(
+        range(len(shape))
+    )
     require(fits, f"{list(perm)} is no permutation of the axes of {show_shape(shape)}")
     return [tuple(shape[axis] for axis in perm)]
 

@@ -83,11 +83,15 @@ def _slice(scope: Scope, node: Node) -> None:
     axes = scope.integers(node, 3, "axes") or range(len(starts))
     steps = scope.integers(node, 4) or (1,) * len(starts)
     parts = {
-        # Before an axis is its first element, where Python would step backwards over nothing.
-        axis: slice(max(start, -x.shape[normalize_axis(axis, len(x.shape))]), end, step)
-        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True)
+        axis: _as_in_python(x.shape[normalize_axis(axis, len(x.shape))], *bounds)
+        for axis, *bounds in zip(axes, starts, ends, steps, strict=True)
     }
     scope.emit(node, "slice", [x], attrs=slice_attrs(x.shape, parts))
+
+
+def _as_in_python(size: int, start: int, end: int, step: int) -> slice:
+    """Backwards, ONNX Runtime never starts before the axis, and takes the largest end as open."""
+    return slice(max(start, -size), None if end in (2**31 - 1, 2**63 - 1) else end, step)
 
 
 def _pad(scope: Scope, node: Node) -> None:

@@ -8,7 +8,8 @@ from trinity_sim.readers.onnx.scope import Rule, Scope
 def _stft(scope: Scope, node: Node) -> None:
     signal, (step,) = scope.input(node), scope.integers(node, 1)
     batch, samples = signal.shape[:2]
-    (length,) = scope.input(node, 2).shape if node.has_input(2) else scope.integers(node, 3)
+    window = scope.input(node, 2).shape if node.has_input(2) else ()
+    (length,) = window or scope.integers(node, 3) or (samples,)
     require(step > 0 and 0 < length <= samples, f"no frame of {length} fits {samples} samples")
     bins = length // 2 + 1 if node.integer("onesided", 1) else length
     shape = (batch, (samples - length) // step + 1, bins, 2)
