@@ -26,6 +26,7 @@ TWO_PIXELS = np.array([[[[1, 2, 3], [4, 5, 6]]]], np.uint8)
     ("keys", "expected"),
     [
         ({}, [1, 2, 4, 5, 3, 0, 6, 0]),
+        ({"zero_point": 9}, [1, 2, 4, 5, 3, 9, 6, 9]),
         ({"order": "nhwc"}, [1, 2, 3, 0, 4, 5, 6, 0]),
         ({"side": "inputs"}, [1, 2, 3, 4, 5, 6]),  # An image.
         ({"layout": "nchw"}, [1, 2, 3, 4, 5, 6]),
@@ -77,3 +78,8 @@ def test_what_does_not_match_is_refused(tensor, call, value, cause):
 def test_a_type_that_numpy_lacks_is_refused(tensor):
     with pytest.raises(TrinitySimError, match="int4"):
         unpack(bytes(1), tensor([2], "int4"))
+
+
+def test_a_zero_point_that_the_type_cannot_hold_is_refused(tensor):
+    with pytest.raises(TrinitySimError, match="-3"):
+        pack(TWO_PIXELS, tensor([1, 1, 2, 3], zero_point=-3))

@@ -1,7 +1,7 @@
 import pytest
 
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.files import parse_table
+from trinity_sim.files.tables import parse_table
 
 
 def table(text):

@@ -47,5 +47,5 @@ def tensor_footprint(
         segment=segment,
         depth_axis=depth_axis,
         group_depth=group_depth if padded else None,
-        zero_point=getattr(tensor, "zero_point", None) if keeps_type else None,
+        zero_point=tensor.zero_point if keeps_type else None,
     )
