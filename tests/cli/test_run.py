@@ -107,7 +107,7 @@ def test_names_stay_text(tmp_path):
         ("", "", "empty"),
         (MODEL[:60], "", "not valid TOML"),
         ("\x03\0\0UPNRS" + "\0" * 64, "", "compiled"),
-        (MODEL.replace("[1, 8,", "[1, 0,"), "", "shape"),
+        (MODEL.replace("[1, 8,", "[1, -8,"), "", "shape"),
         (MODEL.replace("kernel", "kernal"), "", "kernel"),
         (MODEL.replace("uint8", "uint9"), "", "uint9"),
         (MODEL.replace("kernel", 'inputs = ["a"], kernel'), "", "cycle"),
