@@ -25,7 +25,7 @@ from trinity_sim.graph.model import Graph, Loop, Op, Shape, Tensor, Tile
 from trinity_sim.graph.names import Names
 from trinity_sim.graph.operators import OPERATORS
 from trinity_sim.graph.resizing import Refitter
-from trinity_sim.graph.rules.common import ShapeError, require
+from trinity_sim.graph.rules.common import ShapeError, require, show_shape
 from trinity_sim.graph.sharing import folded_storage
 from trinity_sim.graph.verifier import verify
 from trinity_sim.graph.window import Window
@@ -200,6 +200,8 @@ class GraphBuilder:
     def refusal(self, name: str, source_type: str, cause: str) -> ModelError:
         """The error to raise for a fault in an operator."""
         place = f'{self.source}: operator "{name}" ({source_type})'
+        if empty := next((self[name] for name in self._inputs if not self[name].elements), None):
+            cause += f', and input "{empty.name}" has the empty shape {show_shape(empty.shape)}'
         if self._refitter:
             return ModelError(
                 f"{place} pins the model's size: {cause}. "

@@ -19,7 +19,6 @@ _RESHAPED = "the fixed target of {} was taken to follow its input"
 _SCALED = "the fixed output size of {} was taken to scale with the model's input"
 _GLOBAL = "{} covered a whole axis, and was taken to do so still"
 _KEPT = "{} keeps its fixed size, though its input changed"
-_TRIPS = "the loop around {} keeps its fixed trips, though the axis that it steps along changed"
 _OPAQUE = "the output of {}, which has no shape rule, was taken to follow its input"
 
 
@@ -176,8 +175,8 @@ class Refitter:
             if old == new or (before.start, before.stop) != (now.start, now.stop):
                 continue
             if op.attrs.get("per_trip"):
-                if len(before) < old and op.loop == change.old.loop:
-                    op = self._assume(_TRIPS, op)
+                is_stuck = op.loop == change.old.loop and len(before) < old and op.trips % old == 0
+                require(not is_stuck, f"its loop takes {old} steps along an axis that is now {new}")
             elif before.start < before.step and before.stop == old and (old > 1 or axis == 0):
                 ends[axis] = new
             elif len(before) > 1:

@@ -203,6 +203,13 @@ def test_a_scan_follows_the_length_of_its_input():
         assert (macs(graph), output_shapes(graph)[1]) == (length * 32, (length, 2, 4))
 
 
+def test_stacked_images_keep_their_channels_as_the_depth():
+    net, b = Net(x=(3, 1, 5, 8, 8)), Net(prefix="b", frame=None)
+    net.Scan("x", body=b.graph(b.Conv("frame", net.weights(6, 5, 1, 1))), num_scan_inputs=1)
+    graph = as_in_the_runtime(net)
+    assert graph.tensors[graph.outputs[0]].nhwc == (3, 8, 8, 6)
+
+
 def test_what_only_the_next_trip_reads_is_not_dead():
     net = scan((6, 2, 4))
     graph = as_in_the_runtime(net, net.nodes[-1].output[1])

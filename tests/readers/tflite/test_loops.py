@@ -103,7 +103,8 @@ def test_a_keras_rnn_whose_list_is_cut_at_each_step():
         "concat",
     }
     assert "as long as the middle one" in graph.warnings[0]
-    assert "keeps its fixed trips" in w.read(shapes={"x": (80, 4)}).warnings[-1]
+    with pytest.raises(ModelError, match="takes 50 steps along an axis that is now 80"):
+        w.read(shapes={"x": (80, 4)})
 
 
 def test_a_count_that_depends_on_the_data():

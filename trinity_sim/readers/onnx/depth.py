@@ -52,7 +52,7 @@ class _Layouts:
         self._op_names = {op.name for op in graph.ops}
         self._parents: dict[str, str] = {}
         self._axes: dict[str, int] = {}
-        self._copies: dict[tuple[str, Loop | None], str] = {}
+        self._copies: dict[tuple[str, int, Loop | None], str] = {}
         self._hints: list[Op] = []  # Operators that take any layout and give any.
 
     def visit(self, op: Op) -> None:
@@ -72,6 +72,8 @@ class _Layouts:
             else:
                 for name in (*data, *op.outputs):
                     self._parents[self._root(name)] = self._root(data[0])
+        elif op.kind == "stack" and data and self._axis(data[0]) == _FIRST:
+            self._axes[op.outputs[0]] = _FIRST + (op.attrs["axis"] % rank <= _FIRST)
         elif data:
             self._hints.append(op)
         if axis:
@@ -143,11 +145,11 @@ class _Layouts:
         """The tensor itself, unless it is decided otherwise: then a copy."""
         if self._axes.setdefault(self._root(name), axis) == axis:
             return name
-        if (name, loop) not in self._copies:
+        if (key := (name, axis, loop)) not in self._copies:
             copy = f"{name}/relayout"
             while copy in self.tensors or copy in self._op_names:
                 copy += "'"
-            self._copies[name, loop], self._axes[copy] = copy, axis
+            self._copies[key], self._axes[copy] = copy, axis
             self.tensors[copy] = replace(self.tensors[name], name=copy)
             self.ops.append(Op(copy, "relayout", (name,), (copy,), "relayout", loop=loop))
-        return self._copies[name, loop]
+        return self._copies[key]
