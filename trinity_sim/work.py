@@ -37,17 +37,22 @@ class Work(NamedTuple):
         return self.pixels * self.out_channels * self.weight_sets
 
     @property
+    def steps(self) -> Count:
+        return self.results * self.in_channels * self.taps
+
+    @property
     def macs(self) -> Count:
-        multiplies = self.kind in ("conv", "depthwise")
-        return self.results * self.in_channels * self.taps if multiplies else 0
+        return self.steps if self.kind in ("conv", "depthwise") else 0
 
 
 def ceil_div(a: Count, b: Count) -> Count:
+    if type(a) is np.ndarray or type(b) is np.ndarray:
+        return np.ceil(a / b)  # Floor division of floats is ten times slower.
     return -(-a // b)
 
 
 def round_up(a: Count, multiple: Count) -> Count:
-    return -(-a // multiple) * multiple
+    return ceil_div(a, multiple) * multiple
 
 
 def larger(a: Count, b: Count) -> Count:

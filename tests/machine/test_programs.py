@@ -1,5 +1,7 @@
 """Hand-written programs on a machine with round numbers: 16 bytes a cycle, and no fixed costs."""
 
+import itertools
+
 import pytest
 import simpy
 from hypothesis import given
@@ -80,11 +82,30 @@ def test_two_transfers_share_the_port_equally():
     assert {s.lane: s.end_cycle for s in timing.slices} == {"dsp.in": 100, "dla.in": 150}
 
 
+def test_one_units_load_and_store_take_turns():
+    timing = time(compute(10, (), (OUT,)), store(800), load(1_600))
+    assert {s.lane: s.end_cycle for s in timing.slices} == {
+        "dla": 10,
+        "dla.in": 100,
+        "dla.out": 150,
+    }
+
+
+def test_a_quicker_array_never_makes_the_same_commands_slower():
+    def cycles(compute_cycles):
+        tile = (load(1_600), compute(compute_cycles, writes=(OUT,)), store(1_600))
+        return time(Repeat(100, tile), figures={"dram.latency": "100 ns"}).cycles
+
+    times = [cycles(compute_cycles) for compute_cycles in range(0, 300, 10)]
+    assert all(quicker <= 1.01 * slower for quicker, slower in itertools.combinations(times, 2))
+    assert times[0] == pytest.approx(100 * 200, rel=0.02)  # Each flows in the other's latency.
+
+
 def test_a_capped_flow_leaves_the_rest_to_others():
     env = simpy.Environment()
     dram, ends = Dram(env, 16), []
-    for flow in (dram.start(400, cap_bytes_per_cycle=4), dram.start(600)):
-        flow.done.callbacks.append(lambda _: ends.append(env.now))
+    dram.start(lambda: ends.append(env.now), 400, cap_bytes_per_cycle=4)
+    dram.start(lambda: ends.append(env.now), 600)
     env.run()
     assert ends == [600 / 12, 400 / 4]
 

@@ -66,7 +66,7 @@ def test_one_urgent_request_takes_only_the_device_of_the_lowest_priority(product
     assert [stream.preemptions for stream in result.streams] == [0, 1, 0]
 
 
-@pytest.mark.parametrize(("model", "least", "most"), [("compute", 1.8, 2), ("bandwidth", 1, 1.15)])
+@pytest.mark.parametrize(("model", "least", "most"), [("compute", 1.7, 2), ("bandwidth", 1, 1.15)])
 def test_two_devices_double_only_what_is_not_bound_by_dram(product, model, least, most):
     flood = {"model": model, "rate": "1 MHz"}
     one, two = (

@@ -8,6 +8,8 @@ from trinity_sim.analysis.options import Model
 from trinity_sim.analysis.subjects import hardware_info, model_info
 from trinity_sim.analysis.tensors import tensor_footprint
 from trinity_sim.compiler import Compilation
+from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.hardware.plausibility import unit_warnings
 from trinity_sim.results.footprint import BufferFootprint, Footprint, MemoryTotals
 
 _PARTS = {
@@ -31,7 +33,7 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
         )
         for names, is_input in ((graph.inputs, True), (graph.outputs, False))
     )
-    weight_bytes = sum(_dense_bytes(compilation, name) for name in workload.constant_bytes)
+    weight_bytes = sum(_sizes(workload, name)[0] for name in workload.constant_bytes)
     buffers = tuple(_buffers(compilation, weight_bytes))
     total_bytes = sum(memory.dram_bytes.values())
     totals = MemoryTotals(
@@ -49,6 +51,7 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
     is_one_model = graph.format != "scalesim"  # A table's rows are separate layers.
     warnings = (
         *graph.warnings,
+        *unit_warnings(hardware),
         *cautions.compilation_warnings(compilation),
         *(cautions.port_warnings(inputs, outputs) if is_one_model else ()),
         *(cautions.header_warnings(len(inputs), len(outputs)) if is_one_model else ()),
@@ -71,9 +74,10 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
     )
 
 
-def _dense_bytes(compilation: Compilation, name: str) -> int:
-    workload = compilation.workload
-    return workload.dtypes[name].size_bytes(workload.graph.tensors[name].elements)
+def _sizes(workload: Workload, name: str, items: int = 1) -> tuple[int, int]:
+    """Dense and padded."""
+    dense_bytes = workload.dtypes[name].size_bytes(workload.part.tensors[name].elements * items)
+    return dense_bytes, workload.device_tensors[name].size_bytes * items
 
 
 def _buffers(compilation: Compilation, weight_bytes: int) -> Iterator[BufferFootprint]:
@@ -86,7 +90,8 @@ def _buffers(compilation: Compilation, weight_bytes: int) -> Iterator[BufferFoot
         name, role, size = buffer.name, buffer.role, buffer.size_bytes
         lifetime = buffer.first_group, buffer.last_group
         if role in ("input", "output", "intermediate"):
-            sizes = _dense_bytes(compilation, name), workload.device_tensors[name].size_bytes
+            items = 1 if role == "intermediate" else workload.items_in(name)
+            sizes = _sizes(workload, name, items)
         else:
             sizes = weight_bytes if role == "weights" else size, size
         offset = buffer.extents[0][0]
@@ -94,8 +99,7 @@ def _buffers(compilation: Compilation, weight_bytes: int) -> Iterator[BufferFoot
             name, role, buffer.memory, *sizes, size, offset, buffer.extents, *lifetime
         )
         for view in views.pop(name, ()) if role in ("input", "output", "intermediate") else ():
-            _, inner_offset, padded_bytes = workload.regions[view]
-            sizes = _dense_bytes(compilation, view), padded_bytes
+            inner_offset, sizes = workload.regions[view].offset, _sizes(workload, view, items)
             yield BufferFootprint(
                 view, "view", buffer.memory, *sizes, 0, offset + inner_offset, (), *lifetime
             )

@@ -11,6 +11,7 @@ from trinity_sim.program import Group, GroupTiming, LayerCounters
 from trinity_sim.results.run import Activity, GroupSpan, LayerTiming
 
 MAX_ACTIVITIES = 20_000
+_TILE_KEYS = ("height", "width", "in_channels", "out_channels")
 _VIEW = LayerCounters()
 
 
@@ -95,7 +96,7 @@ def layer_timing(
         bound=span.bound,
         input_shapes=input_shapes,
         output_shape=(*output_shapes, ())[0],
-        tile={key: getattr(tile, key) for key in Tile.__slots__} if tile else None,
+        tile={key: getattr(tile, key) for key in _TILE_KEYS} if tile else None,
         group=group,
         mac_utilization=useful_cycles / cycles if cycles else 0.0,
         lost_cycles=lost | {"stalls": counters.stall_cycles},

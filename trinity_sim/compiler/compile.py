@@ -1,23 +1,31 @@
-"""The compiler from end to end."""
+"""The compiler from end to end: lower, search, and check the search's estimates by simulation."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from trinity_sim.compiler.kernels.base import Code
-from trinity_sim.compiler.lower.workload import Workload, workload_of
+from trinity_sim.compiler.lower.workload import Workload, workloads_of
 from trinity_sim.compiler.memory.plan import MemoryPlan, plan_memory
-from trinity_sim.compiler.schedule.prefetch import code_of, emit_program
-from trinity_sim.compiler.schedule.search import Choice, Scheduler
+from trinity_sim.compiler.schedule.prefetch import codes_of, emit_program
+from trinity_sim.compiler.schedule.pricing import Price
+from trinity_sim.compiler.schedule.search import Choice, Search
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import CompileError
 from trinity_sim.graph import Graph
-from trinity_sim.hardware import Hardware
+from trinity_sim.hardware import Hardware, target_of
+from trinity_sim.hardware.costs import overhead_cycles
 from trinity_sim.program import Group, Program
+from trinity_sim.work import Unit
 
-_CLOSE_ENOUGH = 0.01  # Of the total time, between what was estimated and what was measured.
-_REVISION_BUDGET_TASKS = 200  # Small models have few groups to even out a wrong estimate.
-_MAX_REVISIONS = 12
+_CLOSE_ENOUGH = 0.006  # Of the total time, between what was expected and what was simulated.
+_EFFORT_EDGES = 4_000  # What further searches may cost together. Small models get the most.
+_LEAST_SEARCHES, _MOST_SEARCHES = 3, 60
+
+Measure = Callable[[Group], int]
 
 
 @dataclass(frozen=True)
@@ -33,35 +41,79 @@ class Compilation:
 
     @property
     def codes(self) -> list[Code]:
-        return [code_of(choice.candidate, 0).code for choice in self.choices]
+        return [code for code, _ in codes_of(self.choices, target_of(self.hardware).array)]
+
+    @cached_property
+    def estimates(self) -> list[float]:
+        """Each group's cycles, as the search first reckoned them."""
+        return [
+            choice.estimated_cycles * group.trips
+            + overhead_cycles(
+                self.hardware,
+                layers=len(group.layers),
+                trips=group.trips,
+                on_host=choice.move.grouping.unit is Unit.HOST,
+                starts_inference=group.starts_inference,
+            )
+            for choice, group in zip(self.choices, self.program.groups, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    compilation: Compilation
+    cost: float  # As simulated, with the search's preference for little traffic.
 
 
 def compile_graph(
     graph: Graph,
     hardware: Hardware,
-    measure: Callable[[Group], int],
+    measure: Measure,
     *,
     precision: DType | None = None,
     fused: bool = True,
 ) -> Compilation:
-    """`measure` gives a group's cycles. Where they belie the estimates, the search runs again."""
-    workload = workload_of(graph, hardware, precision, fused)
-    if not workload.tasks:
+    """`measure` gives a group's cycles. A batch runs at once or item by item, as is quicker."""
+    workloads = workloads_of(graph, hardware, precision, fused)
+    if not workloads[0].tasks:
         raise CompileError(
             f"{graph.name}: no operator is left to run. Give a model that computes its outputs."
         )
-    scheduler = Scheduler(workload, hardware)
-    finalists = []
-    for _ in range(1 + min(_MAX_REVISIONS, _REVISION_BUDGET_TASKS // len(workload.tasks))):
-        choices = tuple(scheduler.best())
-        program = emit_program(workload, choices)
-        cycles = [measure(group) // group.trips for group in program.groups]
-        penalty = sum(choice.candidate.penalty_cycles for choice in choices)
-        finalists.append((sum(cycles) + penalty, Compilation(workload, hardware, choices, program)))
-        expected = sum(c.estimated_cycles + scheduler.errors.get(c.candidate, 0) for c in choices)
-        best_cycles = min(cost for cost, _ in finalists) - penalty
-        if best_cycles <= expected * (1 + _CLOSE_ENOUGH):
+    trials, refusals = [], []
+    for workload in workloads:
+        try:
+            trials.append(_best_trial(workload, hardware, measure))
+        except CompileError as refusal:
+            refusals.append(refusal)
+    if not trials:
+        raise refusals[-1]
+    return min(trials, key=attrgetter("cost")).compilation
+
+
+def _best_trial(workload: Workload, hardware: Hardware, measure: Measure) -> _Trial:
+    """Where simulation belies the estimates, the search runs again with what it found."""
+    search, array = Search(workload, hardware), target_of(hardware).array
+    trials: list[_Trial] = []
+    for _ in range(min(_LEAST_SEARCHES + _EFFORT_EDGES // search.size, _MOST_SEARCHES)):
+        choices = tuple(search.best())
+        compilation = Compilation(
+            workload, hardware, choices, emit_program(workload, choices, array)
+        )
+        cost = 0.0
+        errors: dict[Price, float] = {}
+        surprises: Counter[Price] = Counter()
+        for (_, _, price, *_), group, estimate in zip(
+            choices, compilation.program.groups, compilation.estimates, strict=True
+        ):
+            cycles, known = measure(group), search.error(price)
+            errors[price] = (cycles - estimate) / group.trips
+            surprises[price] += round((errors[price] - known) * group.trips)
+            cost += cycles + (price.cost - known - price.cycles) * group.trips
+        trials.append(_Trial(compilation, cost))
+        # Errors of different groups are independent, so many small ones hide no better schedule.
+        doubt = math.hypot(*[surprise for surprise in surprises.values() if surprise > 0])
+        best_cost = min(trial.cost for trial in trials)
+        if min(doubt, best_cost - (cost - surprises.total())) <= _CLOSE_ENOUGH * cost:
             break
-        for choice, measured in zip(choices, cycles, strict=True):
-            scheduler.errors[choice.candidate] = measured - choice.estimated_cycles
-    return min(finalists, key=lambda finalist: finalist[0])[1]
+        search.correct(errors)
+    return min(trials, key=attrgetter("cost"))

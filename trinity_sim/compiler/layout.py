@@ -9,7 +9,7 @@ from trinity_sim.hardware.sections import Layout
 from trinity_sim.work import Count, ceil_div, round_up, smaller
 
 DEVICE_DTYPES = (DType.UINT8, DType.INT8, DType.INT16)
-_QUANTIZED = (*DEVICE_DTYPES, DType.UINT16, DType.INT4, DType.UINT4, DType.INT2)
+_QUANTIZED = (*DEVICE_DTYPES, DType.UINT16, DType.INT4, DType.UINT4, DType.INT2, DType.UINT2)
 
 
 class DeviceTensor(NamedTuple):

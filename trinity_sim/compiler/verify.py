@@ -20,6 +20,7 @@ def plan_faults(compilation: Compilation) -> list[str]:
     return [
         *_overlaps(compilation),
         *(fault for group in groups for fault in ring_faults(group)),
+        *_overfull_rings(compilation),
         *_unwritten_reads(compilation),
         *_miscounted_work(compilation),
     ]
@@ -43,6 +44,15 @@ def _overlaps(compilation: Compilation) -> Iterator[str]:
         for (_, end, lower), (start, _, upper) in itertools.pairwise(sorted(extents)):
             if start < end:
                 yield f"{lower} and {upper} overlap in {memory} during group {group}"
+
+
+def _overfull_rings(compilation: Compilation) -> Iterator[str]:
+    for group, choice in zip(compilation.program.groups, compilation.choices, strict=True):
+        for command, _ in commands(group.body):
+            if isinstance(command, Transfer):
+                ring = group.rings[command.slots.ring]
+                if 0 < ring.size_bytes < command.size_bytes - choice.prefetched_bytes:
+                    yield f"{command} is larger than its ring, {ring}"
 
 
 def _moved_bytes(group: Group, inbound: bool) -> Counter[str]:
@@ -124,9 +134,7 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
         for command, times in commands(group.body):
             if isinstance(command, Compute):
                 work = command.work
-                steps[group.layers[command.layer]] += (
-                    times * work.results * work.in_channels * work.taps
-                )
+                steps[group.layers[command.layer]] += times * work.steps * workload.items
     if [layer for group in compilation.program.groups for layer in group.layers] != [
         t.layer for t in workload.tasks
     ]:

@@ -56,6 +56,7 @@ class Tile:
     width: int | None = None
     in_channels: int | None = None
     out_channels: int | None = None
+    order: str | None = None  # Of its loops, outermost first: H, W, K for the output and C.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The cost formulas, shared by the tiler and the machine. docs/timing.md explains them.
+"""The cost formulas, shared by the compiler and the machine. docs/timing.md explains them.
 
 They take numbers or numpy arrays, so they avoid branches on extents.
 """
@@ -31,8 +31,7 @@ class Link(NamedTuple):
     port_bytes_per_cycle: float
     engine_bytes_per_cycle: float
     run_cycles: float
-    burst_bytes: int
-    cache_bytes: int
+    burst: int
     cache_bytes_per_cycle: float
 
     @classmethod
@@ -44,7 +43,6 @@ class Link(NamedTuple):
             hardware.dma.bytes_per_cycle,
             hardware.dma.run_cycles,
             dram.burst,
-            hardware.cache.size,
             hardware.cache.bandwidth / hardware.clock,
         )
 
@@ -53,16 +51,36 @@ class Link(NamedTuple):
         """Of one long transfer that has the port to itself."""
         return min(self.port_bytes_per_cycle, self.engine_bytes_per_cycle)
 
-    def is_cached(self, reuse_bytes: Count) -> Count:
-        """Whether a re-read finds its data, with this much read since the time before."""
-        return (reuse_bytes > 0) & (reuse_bytes <= self.cache_bytes)
+    def cost(
+        self, size_bytes: Count, runs: Count, burst_bytes: Count, cached_bytes: Count = 0
+    ) -> TransferCost:
+        port_bytes = burst_bytes - cached_bytes
+        memory = port_bytes / self.port_bytes_per_cycle + cached_bytes / self.cache_bytes_per_cycle
+        engine = larger(size_bytes / self.engine_bytes_per_cycle, runs * self.run_cycles)
+        return TransferCost(port_bytes, larger(memory, engine))
 
-    def cost(self, size_bytes: Count, run_bytes: Count, *, cached: bool = False) -> TransferCost:
-        runs = size_bytes / run_bytes
-        burst_bytes = runs * round_up(run_bytes, self.burst_bytes)
-        rate = self.cache_bytes_per_cycle if cached else self.port_bytes_per_cycle
-        engine_cycles = larger(size_bytes / self.engine_bytes_per_cycle, runs * self.run_cycles)
-        return TransferCost(0 if cached else burst_bytes, larger(burst_bytes / rate, engine_cycles))
+    def transfer_cost(
+        self, size_bytes: int, run_bytes: int, cached_share: float = 0
+    ) -> TransferCost:
+        bursts = burst_bytes(size_bytes, run_bytes, self.burst)
+        return self.cost(size_bytes, size_bytes / run_bytes, bursts, bursts * cached_share)
+
+
+def burst_bytes(size_bytes: Count, run_bytes: Count, burst: int) -> Count:
+    """Each contiguous run takes whole bursts."""
+    return size_bytes / run_bytes * round_up(run_bytes, burst)
+
+
+def host_cycles(steps: Count, hardware: Hardware) -> Count:
+    return ceil_div(steps * hardware.clock, hardware.host.clock * hardware.host.lanes)
+
+
+def overhead_cycles(
+    hardware: Hardware, *, layers: int, trips: int, on_host: bool, starts_inference: bool
+) -> int:
+    """The fixed costs of a group, which no schedule changes."""
+    trip_s = hardware.cp.layer_overhead * layers + hardware.host.handoff * on_host
+    return to_cycles(trip_s * trips + hardware.cp.inference_overhead * starts_inference, hardware)
 
 
 def to_cycles(seconds: float, hardware: Hardware) -> int:
@@ -78,11 +96,11 @@ def compute_cycles(unit: Unit, work: Work, hardware: Hardware) -> Count:
     """A unit's busy time, without stalls or the cost of the command."""
     if unit is Unit.DLA:
         return dla_cycles(work, hardware.dla)
-    steps = work.results * work.in_channels * work.taps
+    steps = work.steps
     if unit is Unit.HOST:
-        return ceil_div(steps * hardware.clock, hardware.host.clock * hardware.host.lanes)
+        return host_cycles(steps, hardware)
     idle_lanes = round_up(work.out_channels, hardware.dsp.lanes) - work.out_channels
-    steps += work.pixels * work.weight_sets * idle_lanes * work.in_channels * work.taps
+    steps = steps + work.pixels * work.weight_sets * idle_lanes * work.in_channels * work.taps
     return ceil_div(steps * _precision_passes(work, hardware.dla), hardware.dsp.lanes)
 
 

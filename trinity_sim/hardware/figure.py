@@ -23,7 +23,7 @@ class Stage(IntEnum):
 
     LOWERING = auto()  # Which unit runs what, on which padded tensors.
     TILING = auto()  # Which tiles there are to choose from.
-    COMPUTE = auto()  # The cycles of a tile's work.
+    COMPUTE = auto()  # What a tile comes to: its cycles, its bursts and its hits in the cache.
     TIMING = auto()  # The time of a group, transfers and commands included.
     SCHEDULING = auto()  # Which candidates fit on chip.
     SYSTEM = auto()  # The footprint in DRAM, and several requests at once.

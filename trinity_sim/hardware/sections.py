@@ -266,7 +266,7 @@ class Dram:
         Stage.TIMING, "150 ns", "time", "Wait before each transfer", "80 ns", "400 ns"
     )
     burst: int = figure(
-        Stage.TIMING,
+        Stage.COMPUTE,
         "64 B",
         "size",
         "A contiguous run is rounded up to this",
@@ -288,7 +288,7 @@ class Dram:
 @dataclass(frozen=True, slots=True)
 class Cache:
     size: int = figure(
-        Stage.TIMING,
+        Stage.COMPUTE,
         "0 B",
         "size",
         "A cache before DRAM, which serves a layer's re-reads",

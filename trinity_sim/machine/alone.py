@@ -98,5 +98,5 @@ def _lone_device(hardware: Hardware, rival_bytes: float = 0) -> tuple[simpy.Envi
     env = simpy.Environment()
     dram = Dram(env, Link.of(hardware).port_bytes_per_cycle)
     if rival_bytes:
-        dram.start(rival_bytes)
+        dram.start(lambda: None, rival_bytes)
     return env, Device(env, dram, simpy.Resource(env), hardware)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import to_cycles
+from trinity_sim.hardware import Hardware, target_of
+from trinity_sim.hardware.costs import overhead_cycles
 from trinity_sim.machine.counters import Meter
 from trinity_sim.machine.engine import Engine, Job, Process
 from trinity_sim.machine.fast_forward import Mark, PeriodFinder
@@ -32,7 +32,7 @@ class Device:
         self._env = env
         self._dram = dram
         self._host = host
-        self._hardware = hardware
+        self._hardware, self._target = hardware, target_of(hardware)
         self._engines: dict[str, Engine] = {}
         self._issued = 0
         self._run: _Run
@@ -46,7 +46,7 @@ class Device:
         which others may be waiting for, never stops halfway.
         """
         hardware = self._hardware
-        body, steps = price(_every_trip(group), hardware)
+        body, steps = price(_every_trip(group), self._target)
         meter = Meter(self._env, steps)
         on_host = any(step.lane == "host" for step in steps)
         rings = [RingHazards(ring) for ring in group.rings]
@@ -54,21 +54,24 @@ class Device:
         for lane in sorted({step.lane for step in steps} - self._engines.keys()):
             takes_turns = lane == "dla.in" and hardware.dla.single_port
             shared = self._engines.get("dla") if takes_turns else None
-            self._engines[lane] = shared or Engine(self._env, self._dram, self._record)
-        overhead_s = hardware.cp.layer_overhead * len(group.layers)
+            client = id(self), lane.partition(".")[0]
+            self._engines[lane] = shared or Engine(self._env, self._dram, client, self._record)
         host = self._host.request() if on_host else None
         if host:
             yield host
-            overhead_s += hardware.host.handoff
-        overhead_s *= group.trips
-        overhead_s += hardware.cp.inference_overhead * group.starts_inference
-        overhead_cycles = to_cycles(overhead_s, hardware)
-        yield self._env.timeout(overhead_cycles)
+        overhead = overhead_cycles(
+            hardware,
+            layers=len(group.layers),
+            trips=group.trips,
+            on_host=on_host,
+            starts_inference=group.starts_inference,
+        )
+        yield self._env.timeout(overhead)
         yield from self._issue(body)
         yield from self._drain()
         if host:
             self._host.release(host)
-        return meter.summary(group, hardware, overhead_cycles)
+        return meter.summary(group, hardware, overhead)
 
     def drained(self) -> simpy.Event:
         """Happens once every command issued so far has finished."""

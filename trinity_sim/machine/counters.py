@@ -134,7 +134,11 @@ def _count(layer: LayerCounters, step: Step, counters: Sequence[int], hardware: 
             layer.channel_padding_cycles += runs * padding
             layer.depthwise_mapping_cycles += runs * mapping
     elif command.inbound:
-        layer.dram_read_bytes += runs * command.size_bytes * bool(step.port_bytes)
+        layer.dram_read_bytes += (
+            round(runs * command.size_bytes * (1 - command.cached_share))
+            if command.cached_share
+            else runs * command.size_bytes
+        )
         read, written = 0, command.size_bytes
     else:
         layer.dram_write_bytes += runs * command.size_bytes

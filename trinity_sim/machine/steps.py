@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from trinity_sim.hardware import Hardware
+from trinity_sim.hardware import Hardware, Target
 from trinity_sim.hardware.costs import Link, compute_cycles
 from trinity_sim.machine.memory import whole_cycles
 from trinity_sim.program import Body, Command, Compute, Fence, Repeat, Slots, Stripe, Transfer
@@ -22,6 +22,7 @@ class Step:
     setup_cycles: int  # DRAM latency, or the start of a tile.
     cycles: float  # After the setup, with nothing in its way.
     port_bytes: float = 0
+    gives_way: bool = False
     first_counter: int = 0
 
 
@@ -34,9 +35,9 @@ class Loop:
 Steps: TypeAlias = tuple[Step | Loop | Fence | Stripe, ...]
 
 
-def price(body: Body, hardware: Hardware) -> tuple[Steps, list[Step]]:
+def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
     """The same tree with priced commands, and those as a list. Equal commands share a step."""
-    link = Link.of(hardware)
+    hardware = target.hardware
     steps: dict[Command, Step] = {}
 
     def priced(node: Command | Repeat | Fence | Stripe) -> Step | Loop | Fence | Stripe:
@@ -45,7 +46,11 @@ def price(body: Body, hardware: Hardware) -> tuple[Steps, list[Step]]:
         if isinstance(node, Fence | Stripe):
             return node
         if node not in steps:
-            step = _compute(node, hardware) if isinstance(node, Compute) else _transfer(node, link)
+            step = (
+                _compute(node, hardware)
+                if isinstance(node, Compute)
+                else _transfer(node, target.link)
+            )
             step.first_counter = len(steps) * COUNTERS_PER_STEP
             steps[node] = step
         return steps[node]
@@ -60,11 +65,14 @@ def _compute(command: Compute, hardware: Hardware) -> Step:
 
 
 def _transfer(command: Transfer, link: Link) -> Step:
-    cached = link.is_cached(command.reuse_bytes)
-    port_bytes, cycles = link.cost(command.size_bytes, command.run_bytes, cached=cached)
+    port_bytes, cycles = link.transfer_cost(
+        command.size_bytes, command.run_bytes, command.cached_share
+    )
     lane = command.unit.value
     if command.unit is not Unit.HOST:  # The host moves its own data.
         lane += ".in" if command.inbound else ".out"
     reads, writes = ((), (command.slots,)) if command.inbound else ((command.slots,), ())
-    cycles = whole_cycles(cycles) if cached else cycles
-    return Step(command, lane, reads, writes, link.latency_cycles, cycles, port_bytes)
+    cycles = cycles if port_bytes else whole_cycles(cycles)
+    return Step(
+        command, lane, reads, writes, link.latency_cycles, cycles, port_bytes, command.is_prefetch
+    )

@@ -25,7 +25,8 @@ class Transfer(NamedTuple):
     size_bytes: int
     run_bytes: int  # Bursts cannot span runs, so short runs waste bandwidth.
     layer: int = 0  # An index into the group's layers.
-    reuse_bytes: int = 0  # For a re-read, how much was read since the time before.
+    cached_share: float = 0  # Of its bytes, which the cache serves.
+    is_prefetch: bool = False  # It gives way to its unit's other transfers.
 
 
 class Compute(NamedTuple):

@@ -44,7 +44,7 @@ def _lines(body: Body, names: Sequence[str]) -> Iterator[str]:
         if isinstance(node, Repeat):
             yield from _block(f"repeat {node.times}", list(_lines(node.body, names)))
         elif isinstance(node, Transfer):
-            yield _transfer(node, is_prefetch=node.layer == len(names))
+            yield _transfer(node)
         elif isinstance(node, Compute):
             reads = f" from {_rings(node.reads)}" * bool(node.reads)
             writes = f" to {_rings(node.writes)}" * bool(node.writes)
@@ -54,9 +54,9 @@ def _lines(body: Body, names: Sequence[str]) -> Iterator[str]:
             yield "fence" if isinstance(node, Fence) else "stripe"
 
 
-def _transfer(transfer: Transfer, *, is_prefetch: bool) -> str:
+def _transfer(transfer: Transfer) -> str:
     unit, size = transfer.unit, f"{transfer.size_bytes} B"
-    if is_prefetch:
+    if transfer.is_prefetch:
         return f"{unit} prefetch {size} for the next group"
     if transfer.run_bytes < transfer.size_bytes:
         size += f" in runs of {transfer.run_bytes} B"

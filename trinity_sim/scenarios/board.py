@@ -36,7 +36,9 @@ class Board:
     def copy(self, size_bytes: int) -> Process:
         """One contiguous transfer between the chip and DRAM."""
         if size_bytes:
-            port_bytes, cycles = self.link.cost(size_bytes, size_bytes)
+            port_bytes, cycles = self.link.transfer_cost(size_bytes, size_bytes)
             self.port_bytes += port_bytes
             yield self.env.timeout(self.link.latency_cycles)
-            yield self.dram.start(port_bytes, port_bytes / cycles).done
+            done = self.env.event()
+            self.dram.start(done.succeed, port_bytes, port_bytes / cycles)
+            yield done

@@ -18,7 +18,7 @@ _MOST_PHASES = 4
 _MISFIT = 0.01  # Of the group's bytes.
 _MERGING_MISFIT = 0.03  # Of the mean phase's time, so that many merges cannot add up to much.
 _UNHINDERED = 1.05  # A phase that is slowed by less shows only that its weight is enough.
-_LARGEST_SHARE = 0.75  # Of the port, for three transfers against the endless one.
+_LARGEST_SHARE = 0.75  # Of the port, for three units against the endless transfer.
 
 
 class Phase(NamedTuple):

@@ -91,16 +91,18 @@ class Replay(Runner):
 
     def _advance(self, end: int) -> Process:
         """Some way towards `end`: all of it if DRAM is its own, or else one phase as a flow."""
-        board, flow = self._board, None
+        board, flow, done = self._board, None, self._board.env.event()
         if board.busy_devices > 1:
             phases = self._profile.phases
             phase = phases[bisect_right(phases, self._cycle, key=attrgetter("end_cycle"))]
             end, rate = min(end, phase.end_cycle), phase.bytes_per_cycle
             if rate:
-                flow = board.dram.start(rate * (end - self._cycle), rate, phase.weight)
+                flow = board.dram.start(
+                    done.succeed, rate * (end - self._cycle), rate, phase.weight
+                )
         began, self._sleeper = board.cycle, board.env.active_process
         try:
-            yield flow.done if flow else board.env.timeout(end - self._cycle)
+            yield done if flow else board.env.timeout(end - self._cycle)
             self._cycle = end
         except simpy.Interrupt:
             if flow:

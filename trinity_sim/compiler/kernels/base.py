@@ -1,21 +1,17 @@
 """What the scheduler needs of a kernel, whatever its kind."""
 
-import math
-import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis
+from trinity_sim.compiler.kernels.table import Candidates, Table
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Target
 from trinity_sim.program import Body, Ring
 from trinity_sim.work import Unit, Work
-
-_WORTHWHILE = 0.998  # More space must bring the time below this share.
 
 
 class Place(IntEnum):
@@ -29,29 +25,25 @@ class Place(IntEnum):
 Places = tuple[Place, ...]
 
 
+class Problem(NamedTuple):
+    """A kernel with its operands in given places, for which a tiling is to be chosen."""
+
+    kernel: "Kernel"
+    places: Places
+    is_cramped: bool  # Its memory is below the kernel's `comfortable_bytes`.
+
+
 class Code(NamedTuple):
-    """A group's commands. Ring n serves operand n, and any further rings are scratch."""
+    """A group's commands. Ring n serves operand n, and any further rings are scratch.
+
+    The weights that can be prefetched must be its first transfers.
+    """
 
     body: Body
     rings: tuple[Ring, ...]
     tiles: tuple[Tile | None, ...]  # For each layer.
     single_buffered: bool = False
     recomputes_halos: bool = False
-
-
-@dataclass(slots=True, eq=False)
-class Candidate:
-    space_bytes: int  # For its rings; whole tensors on chip come on top.
-    cycles: float
-    penalty_cycles: float
-    first_weight_bytes: int  # What the group before could prefetch.
-    first_weight_cycles: float  # What prefetching all of that would save.
-    idle_cycles: float  # How long the port is free for the next group's weights.
-    emit: Callable[[], Code]
-    cost: float = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.cost = self.cycles + self.penalty_cycles
 
 
 class Weights(NamedTuple):
@@ -75,7 +67,11 @@ class ChainStage(NamedTuple):
 
 
 class Kernel(ABC):
-    """One or more layers as sizes without names, so that equal ones are priced once."""
+    """One or more layers as sizes without names, so that equal ones are priced once.
+
+    Its candidates must be the same for every size of array and every rate. A better chip can
+    then always do what a lesser one did.
+    """
 
     __slots__ = ()
 
@@ -89,8 +85,17 @@ class Kernel(ABC):
         """For each operand, whether the kernel can leave all of it on chip for later groups."""
 
     @abstractmethod
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        """The ways to run it with its operands in these places, by rising space."""
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        """Every way to run it, with its space, its compute and its traffic."""
+
+    @abstractmethod
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        """The commands of one candidate."""
+
+    @classmethod
+    def table(cls, problems: Sequence[Problem], target: Target) -> Table:
+        """The candidates of many problems of this kind."""
+        return Table.of([problem.kernel.candidates(problem, target) for problem in problems])
 
     @property
     def prefetchable_bytes(self) -> int:
@@ -99,20 +104,14 @@ class Kernel(ABC):
 
     @property
     def least_space_bytes(self) -> int:
+        """No candidate takes less, so with less room none is worked out."""
+        return 0
+
+    @property
+    def comfortable_bytes(self) -> int:
+        """With a smaller memory than this, it also lists very small tiles."""
         return 0
 
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
         """Its part in a chain, if it can have one. `inputs` are those that are not constants."""
         return None
-
-
-def pareto_front(candidates: Iterable[Candidate]) -> tuple[Candidate, ...]:
-    """By rising space, those that beat every smaller one, with or without a prefetch."""
-    kept = []
-    best = best_prefetched = math.inf
-    for candidate in sorted(candidates, key=operator.attrgetter("space_bytes", "cost")):
-        prefetched = candidate.cost - candidate.first_weight_cycles
-        if candidate.cost < best * _WORTHWHILE or prefetched < best_prefetched * _WORTHWHILE:
-            kept.append(candidate)
-            best, best_prefetched = min(best, candidate.cost), min(best_prefetched, prefetched)
-    return tuple(kept)

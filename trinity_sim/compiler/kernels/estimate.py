@@ -1,103 +1,130 @@
-"""How long a pipeline of loads, compute and stores takes."""
+"""How long each candidate takes at given rates. It ranks them; the machine gives the time reported.
 
-import operator
-from functools import partial
+A group is a pipeline of loads, compute and stores. Between its first loads and its last stores it
+lasts as long as the longest of a few paths through it. Where that is in doubt the estimate errs
+low, because the search corrects by simulation only the candidates that look good.
+"""
+
 from typing import NamedTuple
 
-from trinity_sim.compiler.kernels.base import Candidate, Code
+import numpy as np
+
+from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
 from trinity_sim.hardware import Target
-from trinity_sim.hardware.costs import Link, compute_cycles
-from trinity_sim.program import Compute, commands
-from trinity_sim.work import Count, Unit, larger, smaller
+from trinity_sim.hardware.costs import Link, host_cycles
 
-# Of two ways that take about as long, prefer less traffic and fewer commands.
-_TRAFFIC_WEIGHT = 0.1
-_COMMAND_WEIGHT_CYCLES = 12
-
-
-class Traffic(NamedTuple):
-    """All the transfers of one operand, or of several."""
-
-    transfers: Count = 0
-    engine_cycles: Count = 0  # With their latency.
-    port_cycles: Count = 0
-    each_cycles: Count = 0  # For one step.
-
-    @classmethod
-    def of(
-        cls, transfers: Count, each_bytes: Count, run_bytes: Count, link: Link, hits: Count = 0
-    ) -> "Traffic":
-        """`hits` is the share of the transfers that the cache serves."""
-        port_bytes, cycles = link.cost(each_bytes, run_bytes)
-        if link.cache_bytes:
-            cycles += hits * (link.cost(each_bytes, run_bytes, cached=True).cycles - cycles)
-            port_bytes = port_bytes * (1 - hits)
-        each = cycles + link.latency_cycles
-        port = transfers * port_bytes / link.port_bytes_per_cycle
-        return cls(transfers, transfers * each, port, each)
-
-    def plus(self, other: "Traffic") -> "Traffic":
-        return other if self is NO_TRAFFIC else Traffic(*map(operator.add, self, other))
-
-
-NO_TRAFFIC = Traffic()
+_TINY = 1e-6  # Stands in for a zero below a fraction bar.
 
 
 class Estimate(NamedTuple):
-    cycles: Count
-    penalty_cycles: Count
-    idle_cycles: Count
+    cycles: Column
+    port_cycles: Column
+    commands: Column
+    prefetch_saving_cycles: Column  # If the group before loads all that it can.
+    idle_cycles: Column  # In which a prefetch for the group after would delay nothing.
 
 
-def estimate(
-    steps: Count,
-    computes: Count,
-    work_cycles: Count,
-    loads: Traffic,
-    stores: Traffic,
-    target: Target,
-    stall_cycles: Count = 0,
-) -> Estimate:
-    """A double-buffered pipeline goes at the tiling of its busiest stage, after filling.
+class _Stream(NamedTuple):
+    """A Traffic in cycles, with nothing in its way. All but `edge` are without the edge."""
 
-    This only ranks candidates; the machine gives the time that is reported.
-    """
-    hardware = target.hardware
-    busy = work_cycles + computes * hardware.dla.startup_cycles
-    step = busy / steps
-    if hardware.dla.single_port:
-        stall_cycles = larger(stall_cycles, loads.engine_cycles - loads.each_cycles)
-    issued = computes + loads.transfers + stores.transfers
-    port = loads.port_cycles + stores.port_cycles
-    latency = larger(loads.transfers, stores.transfers) * target.link.latency_cycles
-    cycles = larger(
-        larger(
-            loads.each_cycles + busy + stall_cycles + stores.each_cycles,
-            step
-            + larger(
-                loads.engine_cycles + stores.each_cycles, loads.each_cycles + stores.engine_cycles
-            ),
-        ),
-        larger(port + latency, issued * hardware.cp.issue_cycles),
-    )
-    # A prefetch is queued behind the group's last load.
-    keeps_loading = loads.engine_cycles > loads.each_cycles * 1.5
-    steps_after = keeps_loading * 1.5 + (1 - keeps_loading) * steps
-    idle = smaller(cycles - port - latency, smaller(steps, steps_after) * step)
-    penalty = port * _TRAFFIC_WEIGHT + issued * _COMMAND_WEIGHT_CYCLES
-    return Estimate(cycles + hardware.cp.issue_cycles, penalty, idle - target.link.latency_cycles)
+    edge: Column
+    edge_port: Column
+    engine: Column  # With the latencies.
+    port: Column
+    rounds: Column  # A round is one transfer of each operand.
+    overlap: Column
+
+    @classmethod
+    def of(cls, traffic: Traffic, link: Link) -> "_Stream":
+        port_bytes, flow = link.cost(
+            traffic.size_bytes, traffic.runs, traffic.burst_bytes, traffic.cached_bytes
+        )
+        port = port_bytes / link.port_bytes_per_cycle
+        share = traffic.edge_bytes / (traffic.size_bytes + _TINY)
+        edge_flow, edge_port = flow * share, port * share
+        later = traffic.transfers - traffic.edge_transfers
+        return cls(
+            edge_flow + traffic.edge_transfers * link.latency_cycles,
+            edge_port,
+            flow - edge_flow + later * link.latency_cycles,
+            port - edge_port,
+            later / np.maximum(1, traffic.edge_transfers),
+            traffic.overlap,
+        )
 
 
-def serial_candidate(code: Code, unit: Unit, target: Target) -> Candidate:
-    """For commands that run one after another."""
+def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Estimate:
+    """`loads_take_turns` with the compute, as at a buffer with a single port."""
     hardware, link = target.hardware, target.link
-    cycles = 0.0
-    for command, times in commands(code.body):
-        if isinstance(command, Compute):
-            cycles += times * compute_cycles(command.unit, command.work, hardware)
-        else:
-            cycles += times * (
-                link.latency_cycles + link.cost(command.size_bytes, command.run_bytes).cycles
-            )
-    space = sum(ring.size_bytes for ring in code.rings if ring.memory == hardware.memory_of(unit))
-    return Candidate(space, cycles, 0, 0, 0, 0, partial(Code._make, code))
+    weights, inputs, outputs = (
+        _Stream.of(traffic, link) for traffic in (group.weights, group.inputs, group.outputs)
+    )
+    if loads_take_turns:
+        weights, inputs = (load._replace(overlap=load.overlap * 0) for load in (weights, inputs))
+    busy = group.compute_cycles + group.computes * hardware.dla.startup_cycles
+    busy += host_cycles(group.host_steps, hardware)
+    step = busy / np.maximum(1, group.computes)
+    queued = hardware.cp.queue_depth * step  # How far the control processor can run ahead.
+    loads = weights.engine + inputs.engine
+
+    def load_path(own: _Stream, other: _Stream) -> Column:
+        """Up to its last transfer, and then whatever had to wait for that."""
+        before = own.engine + other.engine * np.minimum(
+            1, (own.overlap + _TINY) / (other.overlap + _TINY)
+        )
+        left = 1 - own.overlap
+        stores = (left * (outputs.engine + outputs.edge) - outputs.edge) * (own.overlap > 0)
+        return before + np.maximum(left * busy, stores)
+
+    def stall(own: _Stream, other: _Stream) -> Column:
+        """An operand that changes only now and then is late, unless the steps before hide it."""
+        streams = other.rounds + 1.5 > group.computes
+        slack = np.maximum(0, step - other.engine / group.computes)
+        lead = np.where(streams, 2 * slack, np.minimum(queued, busy / (own.rounds + 1)))
+        late: Column = np.maximum(0, own.engine - own.rounds * lead)
+        return late * (own.rounds + 1.5 < group.computes)
+
+    head = weights.edge + inputs.edge
+    commands = group.computes + group.weights.transfers
+    commands += group.inputs.transfers + group.outputs.transfers
+    issued = (commands - group.outputs.edge_transfers - 1) * hardware.cp.issue_cycles
+    early = np.minimum(group.early_share * busy, inputs.engine / (inputs.rounds + _TINY))
+    port = weights.port + inputs.port + outputs.port
+    without_weights = _longest(
+        busy - early + stall(inputs, weights),
+        load_path(inputs, weights) * (inputs.rounds > 0),
+        (1 - outputs.overlap) * busy - early + outputs.engine,
+        port + link.latency_cycles * (port > 1),
+        issued + step - head,
+    )
+    body = _longest(
+        without_weights,
+        busy - early + stall(weights, inputs),
+        load_path(weights, inputs) * (weights.rounds > 0),
+    )
+    all_prefetched = group.prefetchable_bytes >= group.weights.size_bytes
+    saving = (weights.edge + (body - without_weights) * all_prefetched) * (
+        group.prefetchable_bytes > 0
+    )
+
+    def after_last(load: _Stream) -> Column:
+        """The compute that is left when its last transfer ends, at the earliest."""
+        left = np.where(load.overlap > 0, 1 - load.overlap, 1 / (load.rounds + 1)) * busy
+        slack = np.minimum(queued * load.rounds, busy * load.overlap) - load.engine
+        return left + np.maximum(0, slack) / (load.rounds + _TINY)
+
+    window = np.minimum(np.minimum(after_last(weights), after_last(inputs)), body - loads)
+    idle = window * (1 - outputs.port / (body + _TINY)) + outputs.edge - outputs.edge_port
+    return Estimate(
+        hardware.cp.issue_cycles + head + body + outputs.edge,
+        port + weights.edge_port + inputs.edge_port + outputs.edge_port,
+        commands,
+        saving,
+        idle * (not loads_take_turns),
+    )
+
+
+def _longest(first: Column, *others: Column) -> Column:
+    for other in others:
+        first = np.maximum(first, other)
+    return first

@@ -1,18 +1,16 @@
 """An operator that the device lacks, run on the host's CPU."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.base import (
-    Candidate,
     Code,
     Kernel,
     Place,
     Places,
+    Problem,
 )
-from trinity_sim.compiler.kernels.estimate import (
-    serial_candidate,
-)
+from trinity_sim.compiler.kernels.serial import serial_candidates
+from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.hardware import Target
 from trinity_sim.program import Compute, Ring, Slots, Transfer
 from trinity_sim.work import Unit, Work
@@ -35,13 +33,11 @@ class HostKernel(_Shape, Kernel):
     def can_stay(self) -> tuple[bool, ...]:
         return (True,) * len(self.layout_steps)
 
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        return _candidates(self, places, target)
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        return serial_candidates([_host_code(self, problem.places)], self.unit, target.hardware)
 
-
-@lru_cache(maxsize=1024)
-def _candidates(call: HostKernel, places: Places, target: Target) -> tuple[Candidate, ...]:
-    return (serial_candidate(_host_code(call, places), call.unit, target),)
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        return _host_code(self, problem.places)
 
 
 def _host_code(call: HostKernel, places: Places) -> Code:

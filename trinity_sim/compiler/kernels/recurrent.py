@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis, tile_sizes
 from trinity_sim.compiler.kernels.base import (
-    Candidate,
     Code,
     Kernel,
     Place,
     Places,
+    Problem,
     Weights,
-    pareto_front,
 )
-from trinity_sim.compiler.kernels.estimate import serial_candidate
+from trinity_sim.compiler.kernels.serial import serial_candidates
 from trinity_sim.compiler.kernels.shares import Shares, equal_chunks
+from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.hardware import Target
 from trinity_sim.program import Body, Compute, Fence, Ring, Slots, Transfer, loops
 from trinity_sim.work import Unit, Work, ceil_div
@@ -45,18 +45,21 @@ class RecurrentKernel(_Shape, Kernel):
     def can_stay(self) -> tuple[bool, ...]:
         return (False,) * (len(self.input_bytes) + 1 + len(self.output_bytes))
 
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        return _candidates(self, places, target)
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        codes = _codes(self, problem.places, target)
+        return serial_candidates(codes, self.unit, target.hardware, len(self.input_bytes))
+
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        return _codes(self, problem.places, target)[choice]
 
 
-@lru_cache(maxsize=1024)
-def _candidates(layer: RecurrentKernel, places: Places, target: Target) -> tuple[Candidate, ...]:
-    codes = [
+@lru_cache(maxsize=256)
+def _codes(layer: RecurrentKernel, places: Places, target: Target) -> list[Code]:
+    return [
         _recurrent_code(_in_parts(layer, items), units, places, target)
-        for items in {*tile_sizes(layer.batch)[::3], 1}
+        for items in sorted({*tile_sizes(layer.batch)[::3], 1})
         for units in tile_sizes(layer.gate_units)
     ]
-    return pareto_front(serial_candidate(code, layer.unit, target) for code in codes)
 
 
 def _in_parts(layer: RecurrentKernel, items: int) -> RecurrentKernel:

@@ -1,9 +1,10 @@
 """Cuts an operand into chunks that are as equal as they can be."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from trinity_sim.work import Count, larger, smaller
 
 SHARE_BYTES = 64  # Shares are multiples of this, so that cutting wastes no burst.
 
@@ -11,16 +12,16 @@ SHARE_BYTES = 64  # Shares are multiples of this, so that cutting wastes no burs
 class Shares(NamedTuple):
     """`units` things over some chunks, the first ones taking one more."""
 
-    units: int
-    unit_size: int
-    chunks: int
+    units: Count
+    unit_size: Count
+    chunks: Count
 
     @classmethod
-    def of_bytes(cls, size_bytes: int, count: int) -> "Shares":
-        unit = math.gcd(size_bytes, SHARE_BYTES)
+    def of_bytes(cls, size_bytes: Count, count: Count) -> "Shares":
+        unit = larger(1, smaller(size_bytes & -size_bytes, SHARE_BYTES))  # Its lowest set bit.
         return cls(size_bytes // unit, unit, count)
 
-    def at(self, chunk: int) -> int:
+    def at(self, chunk: Count) -> Count:
         return (self.units // self.chunks + (chunk < self.units % self.chunks)) * self.unit_size
 
 

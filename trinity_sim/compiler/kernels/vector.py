@@ -1,26 +1,26 @@
 """Element-wise operators, reductions and moves: equal shares of every operand, in a pipeline."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from trinity_sim.compiler.kernels.axis import WindowAxis
 from trinity_sim.compiler.kernels.base import (
-    Candidate,
     ChainStage,
     Code,
     Kernel,
     Place,
     Places,
-    pareto_front,
+    Problem,
 )
-from trinity_sim.compiler.kernels.estimate import NO_TRAFFIC, Traffic, estimate
 from trinity_sim.compiler.kernels.shares import SHARE_BYTES, Shares, equal_chunks
+from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
 from trinity_sim.compiler.layout import DeviceTensor
-from trinity_sim.hardware import Target
+from trinity_sim.hardware import Hardware, Target
 from trinity_sim.hardware.costs import compute_cycles, vector_width
 from trinity_sim.program import Body, Compute, Ring, Slots, Transfer, loops
-from trinity_sim.work import Unit, Work, ceil_div
+from trinity_sim.work import Count, Unit, Work, ceil_div
 
 _SMALL_SHARE = 64  # An operand this many times below the largest moves in one transfer,
 _SMALL_BYTES = 4096  # unless it is larger than this.
@@ -53,8 +53,11 @@ class VectorKernel(_Shape, Kernel):
     def can_stay(self) -> tuple[bool, ...]:
         return (not self.partly_read, *[True] * (len(self.inputs) - 1 + len(self.outputs)))
 
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        return vector_candidates(self, places, target)
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        return _candidates(self, problem.places, target.hardware)
+
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        return _emit(self, choice, problem.places, target.hardware)
 
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
         if self.pinned_chunks or {tensor[:4] for tensor in inputs} != {output[:4]}:
@@ -65,102 +68,97 @@ class VectorKernel(_Shape, Kernel):
         return ChainStage(self.unit, *axes, work, weight_bytes, inputs[0], output)
 
 
-class _Operand(NamedTuple):
-    position: int
-    flow: VectorOperand
-    inbound: bool
+class _Moved(NamedTuple):
+    """The operands that are transferred: a row for each, and a column for each count of chunks."""
+
+    indices: list[int]
     shares: Shares  # Over one chunk, for a small operand.
-    ring: Ring
+    run_bytes: Column
+    slots: Column
+    ring_bytes: Column
 
 
-@lru_cache(maxsize=4096)
-def vector_candidates(
-    vector: VectorKernel, places: Places, target: Target
-) -> tuple[Candidate, ...]:
-    largest = max(flow.size_bytes for flow in (*vector.inputs, *vector.outputs))
-    counts = [1 << shift for shift in range(ceil_div(largest, SHARE_BYTES).bit_length() or 1)]
+def _moved(vector: VectorKernel, counts: Column, places: Places) -> _Moved:
+    operands = (*vector.inputs, *vector.outputs)
+    indices = [i for i, each in enumerate(operands) if each.size_bytes and places[i] != Place.CHIP]
+    rows = [(*operands[i][:2], places[i] is Place.DRAM, i) for i in indices]
+    size_bytes, run_bytes, in_ring, index = np.array(rows, int).reshape(-1, 4).T[:, :, None]
+    small_bytes = min(_SMALL_BYTES, _largest_bytes(vector) // _SMALL_SHARE)
+    chunks = np.where(size_bytes <= small_bytes, 1, counts)
+    reads_twice = (index == 0) & (in_ring > 0) & (counts > (vector.lines or np.inf))
+    shares = Shares.of_bytes(size_bytes * (1 + reads_twice), chunks)
+    slots, first_bytes = np.where(in_ring, np.minimum(2, chunks), chunks), shares.at(0)
+    run_bytes = np.where(run_bytes, np.minimum(run_bytes, first_bytes), first_bytes)
+    return _Moved(indices, shares, run_bytes, slots, slots * first_bytes * in_ring)
+
+
+def _largest_bytes(vector: VectorKernel) -> int:
+    return max([operand.size_bytes for operand in (*vector.inputs, *vector.outputs)])
+
+
+def _candidates(vector: VectorKernel, places: Places, hardware: Hardware) -> Candidates:
+    shifts = range(ceil_div(_largest_bytes(vector), SHARE_BYTES).bit_length() or 1)
     if all(place is Place.CHIP for place in places):
-        counts = [1]  # There is no transfer to overlap.
-    if vector.pinned_chunks:
-        counts = [vector.pinned_chunks]
-    return pareto_front(_candidate(vector, count, places, target) for count in counts)
-
-
-def _candidate(vector: VectorKernel, count: int, places: Places, target: Target) -> Candidate:
-    operands = _operands(vector, count, places, target)
-    traffic: dict[bool, Traffic] = {True: NO_TRAFFIC, False: NO_TRAFFIC}
-    for _, flow, inbound, shares, _ in operands:
-        each = shares.at(0)
-        transfers = shares.units * shares.unit_size / each
-        traffic[inbound] = traffic[inbound].plus(
-            Traffic.of(transfers, each, min(each, flow.run_bytes or each), target.link)
-        )
-    vectors = _vectors(vector, count, target)
-    cycles = count * compute_cycles(
-        vector.unit, _work(vector, vectors.units / count, target), target.hardware
+        shifts = range(1)  # There is no transfer to overlap.
+    counts = np.array([vector.pinned_chunks] if vector.pinned_chunks else [1 << n for n in shifts])
+    moved = _moved(vector, counts, places)
+    shares, inbound = moved.shares, np.array(moved.indices, int) < len(vector.inputs)
+    size_bytes = 1.0 * shares.units * shares.unit_size
+    each = Traffic.of(
+        np.minimum(shares.units, shares.chunks), size_bytes, moved.run_bytes, hardware
     )
-    guess = estimate(count, count, cycles, traffic[True], traffic[False], target)
-    space = sum(operand.ring.size_bytes for operand in operands)
-    emit = partial(_emit, vector, count, places, target)
-    return Candidate(space, guess.cycles, guess.penalty_cycles, 0, 0, guess.idle_cycles, emit)
+
+    def traffic(rows: Column, edge_bytes: Column) -> Traffic:
+        columns = *each[:4], 0 * size_bytes, edge_bytes > 0, edge_bytes
+        return Traffic(*np.array(columns)[:, rows].sum(axis=1), 1 - 1 / counts)  # type: ignore[call-arg]
+
+    work = _work(vector, float(_vectors(vector, hardware)) / counts, hardware)
+    return Candidates(
+        counts,
+        moved.ring_bytes.sum(axis=0),
+        Traffic(),
+        traffic(inbound, shares.at(0)),
+        traffic(~inbound, shares.at(shares.chunks - 1)),
+        counts,
+        counts * compute_cycles(vector.unit, work, hardware),
+    )
 
 
-def _operands(vector: VectorKernel, count: int, places: Places, target: Target) -> list[_Operand]:
-    """Those that are transferred."""
-    flows = (*vector.inputs, *vector.outputs)
-    small_bytes = min(_SMALL_BYTES, max(flow.size_bytes for flow in flows) // _SMALL_SHARE)
-    memory = target.hardware.memory_of(vector.unit)
-    operands = []
-    for index, (flow, place) in enumerate(zip(flows, places, strict=True)):
-        if place is Place.CHIP or not flow.size_bytes:
-            continue
-        reads_twice = index == 0 and place is Place.DRAM and count > (vector.lines or count)
-        chunks = 1 if flow.size_bytes <= small_bytes else count
-        shares = Shares.of_bytes(flow.size_bytes * (1 + reads_twice), chunks)
-        slots = min(2, chunks)
-        ring = (
-            Ring(slots, slots * shares.at(0), memory)
-            if place is Place.DRAM
-            else Ring(chunks, 0, memory)
-        )
-        operands.append(_Operand(index, flow, index < len(vector.inputs), shares, ring))
-    return operands
+def _vectors(vector: VectorKernel, hardware: Hardware) -> int:
+    width = vector_width(vector.unit, hardware)
+    return int(vector.tensor.pixels * ceil_div(vector.tensor.channels, width))
 
 
-def _vectors(vector: VectorKernel, count: int, target: Target) -> Shares:
-    width = vector_width(vector.unit, target.hardware)
-    return Shares(vector.tensor.pixels * ceil_div(vector.tensor.channels, width), 1, count)
-
-
-def _work(vector: VectorKernel, vectors: float, target: Target) -> Work:
+def _work(vector: VectorKernel, vectors: Count, hardware: Hardware) -> Work:
     channels = vector.tensor.channels or 1
-    folds = ceil_div(channels, vector_width(vector.unit, target.hardware))
-    return Work(
-        vector.kind,
-        vectors,
-        ceil_div(channels, folds),
-        taps=vector.steps,
-        input_bits=vector.tensor.bits,
-    )
+    folds = ceil_div(channels, vector_width(vector.unit, hardware))
+    lanes = ceil_div(channels, folds)
+    return Work(vector.kind, vectors, lanes, taps=vector.steps, input_bits=vector.tensor.bits)
 
 
-def _emit(vector: VectorKernel, count: int, places: Places, target: Target) -> Code:
-    operands = _operands(vector, count, places, target)
-    vectors = _vectors(vector, count, target)
+def _emit(vector: VectorKernel, count: int, places: Places, hardware: Hardware) -> Code:
+    moved, inputs = _moved(vector, np.array([count]), places), len(vector.inputs)
+    rings = [Ring(1)] * len(places)
+    operands = []
+    figures = np.hstack([*moved.shares, *moved[2:]]).tolist()
+    for index, (*shares, run_bytes, slots, ring_bytes) in zip(moved.indices, figures, strict=True):
+        rings[index] = Ring(slots, ring_bytes, hardware.memory_of(vector.unit))
+        operands.append((Slots(index), Shares(*shares), run_bytes))
+    vectors = Shares(_vectors(vector, hardware), 1, count)
+    reads = tuple([slots for slots, _, _ in operands if slots.ring < inputs])
 
     def chunk(index: int) -> Body:
-        transfers: dict[bool, list[Transfer]] = {True: [], False: []}
-        for ring, flow, inbound, shares, _ in operands:
+        loads: list[Transfer] = []
+        stores: list[Transfer] = []
+        for slots, shares, run_bytes in operands:
+            inbound = slots.ring < inputs
             its_turn = shares.chunks == count or index == (0 if inbound else count - 1)
             if size := shares.at(index) * its_turn:
-                run = min(size, flow.run_bytes or size)
-                transfers[inbound].append(Transfer(vector.unit, inbound, Slots(ring), size, run))
-        reads = tuple(Slots(operand.position) for operand in operands if operand.inbound)
-        writes = tuple(store.slots for store in transfers[False])
-        compute = Compute(vector.unit, _work(vector, vectors.at(index), target), reads, writes)
-        return (*transfers[True], compute, *transfers[False])
+                transfer = Transfer(vector.unit, inbound, slots, size, min(size, run_bytes))
+                (loads if inbound else stores).append(transfer)
+        work = _work(vector, vectors.at(index), hardware)
+        return (*loads, Compute(vector.unit, work, reads, tuple(s.slots for s in stores)), *stores)
 
-    shares = [vectors, *(operand.shares for operand in operands if operand.shares.chunks == count)]
-    body = loops((times, chunk(first)) for times, first in equal_chunks(count, shares))
-    rings = {operand.position: operand.ring for operand in operands}
-    return Code(body, tuple(rings.get(index, Ring(1)) for index in range(len(places))), (None,))
+    spread = [vectors, *(shares for _, shares, _ in operands if shares.chunks == count)]
+    body = loops((times, chunk(first)) for times, first in equal_chunks(count, spread))
+    return Code(body, tuple(rings), (None,))

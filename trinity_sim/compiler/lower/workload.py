@@ -1,11 +1,12 @@
 """A graph as tasks in running order. None of this depends on a capacity or a rate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from trinity_sim.compiler.kernels.base import ChainStage, Kernel
 from trinity_sim.compiler.layout import DeviceTensor, device_dtypes
+from trinity_sim.compiler.lower.items import one_item
 from trinity_sim.compiler.lower.lowering import Lowering
 from trinity_sim.compiler.lower.ordering import low_peak_order
 from trinity_sim.compiler.lower.placement import legalize, place
@@ -69,6 +70,8 @@ class Usage:
 
 @dataclass(frozen=True, eq=False)
 class Workload:
+    """Its graph and its layers are of the whole batch, and the rest is of what runs at once."""
+
     graph: Graph
     fused: bool
     layers: tuple[PlacedOp, ...]
@@ -78,16 +81,40 @@ class Workload:
     regions: Mapping[str, Region]  # Of every tensor that is not a constant.
     usage: Mapping[str, Usage]  # By buffer.
     constant_bytes: Mapping[str, int]  # As packed in DRAM.
+    part: Graph  # What runs at once: the graph, or one item of it.
+
+    @property
+    def items(self) -> int:
+        """How often the tasks run."""
+        return self.graph.batch // self.part.batch
+
+    def items_in(self, tensor: str) -> int:
+        is_cut = self.graph.tensors[tensor].shape != self.part.tensors[tensor].shape
+        return self.items if is_cut else 1
 
 
-def workload_of(graph: Graph, hardware: Hardware, precision: DType | None, fused: bool) -> Workload:
-    return _workload(graph, target_of(hardware, Stage.LOWERING), precision, fused)
+def workloads_of(
+    graph: Graph, hardware: Hardware, precision: DType | None, fused: bool
+) -> list[Workload]:
+    """The whole batch at once, and one item at a time where that is another way."""
+    return _workloads(graph, target_of(hardware, Stage.LOWERING), precision, fused)
 
 
 @lru_cache(maxsize=16)
-def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool) -> Workload:
-    hardware = target.hardware
-    graph = legalize(graph, hardware)
+def _workloads(
+    graph: Graph, target: Target, precision: DType | None, fused: bool
+) -> list[Workload]:
+    graph = legalize(graph, target.hardware)
+    workloads = [_workload(graph, target.hardware, precision, fused)]
+    if graph.batch > 1 and (item := one_item(graph)):
+        each = _workload(item, target.hardware, precision, fused)
+        whole = dict(zip(map(id, item.ops), graph.ops, strict=True))
+        layers = tuple(replace(layer, op=whole[id(layer.op)]) for layer in each.layers)
+        workloads += [replace(each, graph=graph, layers=layers)] * bool(each.tasks)
+    return workloads
+
+
+def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: bool) -> Workload:
     tensors, dtypes = graph.tensors, device_dtypes(graph, precision)
     inputs, outputs = set(graph.inputs), set(graph.outputs)
     ports = inputs | outputs
@@ -135,6 +162,10 @@ def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool
             for name in regions.keys() & (*task.inputs, *task.outputs):
                 usage[regions[name].buffer].loops.add(task.loop)
             tasks.append(task)
+    # A weight that is read in several forms is stored once, as the largest of them.
+    by_size = sorted(constant_bytes, key=constant_bytes.__getitem__)
+    stored = {tensors[name].stored_as: name for name in by_size}
+    constant_bytes = {name: constant_bytes[name] for name in stored.values()}
     fused &= hardware.dla.keeps == "results"
     return Workload(
         graph,
@@ -146,6 +177,7 @@ def _workload(graph: Graph, target: Target, precision: DType | None, fused: bool
         regions,
         usage,
         constant_bytes,
+        graph,
     )
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 from trinity_sim.compiler.kernels.base import Place
 from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.memory.allocation import Extent, Lifetime, fit, pack
-from trinity_sim.compiler.schedule.prefetch import code_of
+from trinity_sim.compiler.schedule.prefetch import codes_of
 from trinity_sim.compiler.schedule.search import Choice
-from trinity_sim.hardware import Hardware
+from trinity_sim.hardware import Hardware, target_of
 from trinity_sim.program import Program, commands
 from trinity_sim.work import round_up
 
@@ -100,7 +100,10 @@ def _tensor_buffers(
             role: Role = "intermediate"
             if memory == "dram" and (usage.is_input or usage.is_output):
                 role = "input" if usage.is_input else "output"
-            buffers[name, memory] = Buffer(name, role, memory, usage.size_bytes, group, group)
+            size_bytes = usage.size_bytes * (
+                1 if role == "intermediate" else workload.items_in(name)
+            )
+            buffers[name, memory] = Buffer(name, role, memory, size_bytes, group, group)
         outlives_loop = workload.usage[name].crosses_loops
         buffers[name, memory].last_group = loop_ends[group] if outlives_loop else group
         return buffers[name, memory]
@@ -142,6 +145,7 @@ def _loop_ends(is_looped: Sequence[bool]) -> list[int]:
 def _ring_buffers(
     choices: Sequence[Choice], program: Program, hardware: Hardware
 ) -> Iterator[Buffer]:
+    codes = codes_of(choices, target_of(hardware).array)
     for index, (choice, group) in enumerate(zip(choices, program.groups, strict=True)):
         inner = {operand.tensor for operand in choice.move.grouping.operands if operand.is_inner}
         for ring in group.rings:
@@ -155,7 +159,7 @@ def _ring_buffers(
                     index,
                     index,
                 )
-        if size := code_of(choice.candidate, choice.prefetched_bytes).size_bytes:
+        if size := codes[index].size_bytes:
             yield Buffer(
                 "weights",
                 "prefetch",

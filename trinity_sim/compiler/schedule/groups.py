@@ -124,14 +124,14 @@ def _chains_up_to(workload: Workload, end: int) -> list[Grouping]:
             not _is_sole_intermediate(workload, task.outputs[0])
             or max(usage.readers, default=end) >= end
         )
-        made = {region: (task.outputs[0], line._replace(leaves=leaves)), **made}
+        made = {region: (task.outputs[0], line._replace(is_outer=leaves)), **made}
         for name in filter(regions.__contains__, task.inputs):
             _, known = wanted.get(regions[name], ("", None))
             if not (source := with_reader(known, workload.device_tensors[name], task.stage, line)):
                 return groupings
             wanted[regions[name]] = name, source
         if _saves_space([task.stage for task in tasks[start:end] if task.stage]):
-            groupings.append(_chain(workload, start, end, wanted | made))
+            groupings.append(_chain(workload, start, end, dict(reversed(wanted.items())) | made))
     return groupings
 
 
@@ -164,7 +164,7 @@ def _chain(
     named = list(lines.values())
     operands = [_input(workload, name, unit, end) for name, _ in named[:inputs]]
     operands += [
-        _output(workload, name, unit, start, end) if line.leaves else Operand(name, is_inner=True)
+        _output(workload, name, unit, start, end) if line.is_outer else Operand(name, is_inner=True)
         for name, line in named[inputs:]
     ]
     operands += [

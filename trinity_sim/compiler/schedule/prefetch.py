@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from trinity_sim.compiler.kernels.base import Candidate, Code
+from trinity_sim.compiler.kernels.base import Code, Problem
 from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.residency import Move
 from trinity_sim.compiler.schedule.search import Choice
+from trinity_sim.hardware import Target
 from trinity_sim.program import Body, Group, Program, Repeat, Ring, Slots, Transfer, commands, loops
 from trinity_sim.work import Unit
 
@@ -19,12 +20,19 @@ class Prefetched(NamedTuple):
     size_bytes: int
 
 
+def codes_of(choices: Sequence[Choice], array: Target) -> list[Prefetched]:
+    return [
+        _code(choice.problem, choice.price.choice, choice.prefetched_bytes, array)
+        for choice in choices
+    ]
+
+
 @lru_cache(maxsize=4096)
-def code_of(candidate: Candidate, prefetched_bytes: int) -> Prefetched:
+def _code(problem: Problem, choice: int, prefetched_bytes: int, array: Target) -> Prefetched:
     """Weights are a group's first transfers, so a prefetch takes bytes off the front."""
     if not prefetched_bytes:
-        return Prefetched(candidate.emit(), 0)
-    code = code_of(candidate, 0).code
+        return Prefetched(problem.kernel.emit(problem, choice, array), 0)
+    code = _code(problem, choice, 0, array).code
     body, rings, left = _peeled(code.body), list(code.rings), prefetched_bytes
     while left and isinstance(load := body[0], Transfer):
         taken = min(left, load.size_bytes)
@@ -44,8 +52,8 @@ def _peeled(body: Body) -> Body:
     return _peeled(loop.body) + loops([(loop.times - 1, loop.body)]) + body[1:]
 
 
-def emit_program(workload: Workload, choices: Sequence[Choice]) -> Program:
-    codes = [code_of(choice.candidate, choice.prefetched_bytes) for choice in choices]
+def emit_program(workload: Workload, choices: Sequence[Choice], array: Target) -> Program:
+    codes = codes_of(choices, array)
     outgoing = [code.size_bytes for code in codes[1:]] + [0]
     moves = (choice.move for choice in choices)
     return Program(tuple(map(partial(_group, workload), moves, codes, outgoing)))
@@ -64,25 +72,22 @@ def _after_last_load(body: Body, prefetch: Transfer) -> Body:
 
 def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int) -> Group:
     grouping, body = move.grouping, own.code.body
-    rings = list(own.code.rings)
+    rings, on_device = list(own.code.rings), grouping.unit is not Unit.HOST
     for index, operand in enumerate(grouping.operands):
         rings[index] = rings[index]._replace(tensor=operand.tensor)
     layers = tuple(task.layer for task in workload.tasks[grouping.start : grouping.end])
     if size := outgoing_bytes:
         body = _after_last_load(
-            body, Transfer(grouping.unit, True, Slots(len(rings)), size, size, len(layers))
+            body,
+            Transfer(
+                grouping.unit, True, Slots(len(rings)), size, size, len(layers), is_prefetch=True
+            ),
         )
         rings.append(Ring(1))
-    staying = {
-        (r.buffer, unit): workload.usage[r.buffer].size_bytes
-        for r, unit in move.after
-        if unit is not Unit.HOST
-    }
-    elsewhere_bytes = sum(size for (_, unit), size in staying.items() if unit is not grouping.unit)
+    staying_bytes = move.after.bytes_in(Unit.DLA) + move.after.bytes_in(Unit.DSP)
+    elsewhere_bytes = staying_bytes - move.after.bytes_in(grouping.unit) * on_device
     working_bytes = (
-        move.held_bytes * (grouping.unit is not Unit.HOST)
-        + own.size_bytes
-        + sum(ring.size_bytes for ring in rings)
+        move.held_bytes * on_device + own.size_bytes + sum(ring.size_bytes for ring in rings)
     )
     return Group(
         body,
@@ -90,7 +95,7 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         layers,
         prefetches_for=workload.tasks[grouping.end].layer if outgoing_bytes else None,
         on_chip_bytes=working_bytes + elsewhere_bytes + outgoing_bytes,
-        live_out_bytes=sum(staying.values()) + outgoing_bytes,
+        live_out_bytes=staying_bytes + outgoing_bytes,
         starts_inference=grouping.start == 0,
-        trips=workload.tasks[grouping.start].trips,
+        trips=workload.tasks[grouping.start].trips * workload.items,
     )

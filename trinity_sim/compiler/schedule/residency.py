@@ -1,16 +1,26 @@
-"""The ways to go on from a cut: which grouping runs next, and which tensors it leaves on chip."""
+"""Which tensors are on chip between groups, and the moves from one such state to the next."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.base import Place, Places
 from trinity_sim.compiler.lower.views import Region
 from trinity_sim.compiler.lower.workload import Workload
-from trinity_sim.compiler.schedule.groups import Grouping, groupings_of
+from trinity_sim.compiler.schedule.groups import Grouping, Operand, groupings_of
 from trinity_sim.work import Unit
 
-OnChip = frozenset[tuple[Region, Unit]]  # What each unit holds. A part takes its buffer's space.
+_UNITS = list(Unit)
+
+
+class OnChip(NamedTuple):
+    """What the units hold. Part of a buffer takes the space of all of it."""
+
+    held: frozenset[int] = frozenset()  # Buffers and their regions, numbered for each unit.
+    size_bytes: tuple[int, ...] = (0,) * len(_UNITS)
+    byte_tasks: int = 0  # Each buffer's size times the last task that uses it.
+
+    def bytes_in(self, unit: Unit) -> int:
+        return self.size_bytes[_UNITS.index(unit)]
 
 
 class Move(NamedTuple):
@@ -21,48 +31,126 @@ class Move(NamedTuple):
     overwrites: str | None  # The buffer on chip that its result replaces.
 
 
-@lru_cache(maxsize=16)
-def _known_moves(workload: Workload) -> dict[tuple[int, OnChip], list[Move]]:
-    return {}
+class _Copy(NamedTuple):
+    """One buffer in one unit's memory."""
+
+    number: int
+    regions: dict[Region, int]  # With their numbers.
+    unit: int
+    size_bytes: int
+    last_use: int
 
 
-def moves_from(workload: Workload, cut: int, before: OnChip) -> list[Move]:
-    """Whatever the capacities, so that a sweep works them out once."""
-    known = _known_moves(workload)
-    if (cut, before) not in known:
-        groupings = groupings_of(workload)[cut]
-        known[cut, before] = [
-            move for grouping in groupings for move in _moves(workload, grouping, before)
+class _Access(NamedTuple):
+    position: int
+    operand: Operand
+    copy: _Copy
+    region: int
+
+
+class Residency:
+    """None of this depends on a capacity, so that a sweep works each move out once."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._groupings = groupings_of(workload)
+        self._known: dict[tuple[int, OnChip], list[Move]] = {}
+        self._accesses: dict[Grouping, list[_Access]] = {}
+        self._copies: dict[tuple[str, Unit], _Copy] = {}
+        self._ending: list[list[_Copy]] = [[] for _ in workload.tasks]
+        regions: dict[str, dict[Region, None]] = {}
+        for region in workload.regions.values():
+            regions.setdefault(region.buffer, {})[region] = None
+        count = 0
+        for buffer, usage in workload.usage.items():
+            for unit in usage.last_reader_on:
+                numbers = {region: count + 1 + i for i, region in enumerate(regions[buffer])}
+                last_use = usage.last_use_on(unit)
+                copy = _Copy(count, numbers, _UNITS.index(unit), usage.size_bytes, last_use)
+                self._copies[buffer, unit] = copy
+                self._ending[last_use].append(copy)
+                count += 1 + len(numbers)
+
+    def moves_from(self, cut: int, before: OnChip) -> list[Move]:
+        if (cut, before) not in self._known:
+            self._known[cut, before] = [
+                move for grouping in self._groupings[cut] for move in self._moves(grouping, before)
+            ]
+        return self._known[cut, before]
+
+    def _moves(self, grouping: Grouping, before: OnChip) -> Iterator[Move]:
+        """Keep nothing new, the results, the inputs that are read again, or both."""
+        given = [Place.DRAM] * len(grouping.operands)
+        written: list[_Access] = []  # Into buffers that are on chip already.
+        outputs: list[_Access] = []
+        inputs: list[_Access] = []
+        for access in self._accesses_of(grouping):
+            operand = access.operand
+            if access.copy.number in before.held and (operand.is_output or _holds(before, access)):
+                given[access.position] = Place.CHIP
+                written += [access] * operand.is_output
+            elif operand.may_keep:
+                (outputs if operand.is_output else inputs).append(access)
+        copies = (self._copies[name, grouping.unit] for name in grouping.overwritable)
+        replaceable = [
+            (name, copy.size_bytes)
+            for name, copy in zip(grouping.overwritable, copies, strict=True)
+            if copy.number in before.held
         ]
-    return known[cut, before]
+        choices = [
+            [],
+            *filter(None, (outputs, inputs)),
+            *[outputs + inputs] * all((outputs, inputs)),
+        ]
+        for kept in choices:
+            places = given[:]
+            for position, operand, _, _ in written + kept:
+                is_moved = operand.needs_dram or not operand.is_output
+                places[position] = Place.BOTH if is_moved else Place.CHIP
+            during = _with(before, written + kept)
+            in_place = replaceable and places[-1] is not Place.DRAM
+            overwrites, saved_bytes = replaceable[0] if in_place else (None, 0)
+            held_bytes = during.bytes_in(grouping.unit) - saved_bytes
+            yield Move(
+                grouping, tuple(places), self._after(during, grouping), held_bytes, overwrites
+            )
+
+    def _accesses_of(self, grouping: Grouping) -> list[_Access]:
+        if grouping not in self._accesses:
+            self._accesses[grouping] = [
+                _Access(position, operand, copy, copy.regions[operand.region])
+                for position, operand in enumerate(grouping.operands)
+                if operand.region
+                if (copy := self._copies.get((operand.region.buffer, grouping.unit)))
+            ]
+        return self._accesses[grouping]
+
+    def _after(self, during: OnChip, grouping: Grouping) -> OnChip:
+        held, size_bytes, byte_tasks = during.held, list(during.size_bytes), during.byte_tasks
+        for copies in self._ending[grouping.start : grouping.end]:
+            for copy in copies:
+                if copy.number in held:
+                    held = held.difference((copy.number, *copy.regions.values()))
+                    size_bytes[copy.unit] -= copy.size_bytes
+                    byte_tasks -= copy.size_bytes * copy.last_use
+        return OnChip(held, tuple(size_bytes), byte_tasks)
 
 
-def _moves(workload: Workload, grouping: Grouping, before: OnChip) -> Iterator[Move]:
-    """Keep nothing new, the results, the inputs that are read again, or both."""
-    usage, unit = workload.usage, grouping.unit
-    here = [region for region, holder in before if holder is unit]
-    elsewhere = [entry for entry in before if entry[1] is not unit]
-    buffers = {region.buffer for region in here}
-    given: list[int] = []
-    outputs: list[int] = []
-    inputs: list[int] = []
-    for index, (_, region, is_output, may_keep, _, _) in enumerate(grouping.operands):
-        if region and region.buffer in buffers and (is_output or region.lies_in(here)):
-            given.append(index)
-        elif may_keep:
-            (outputs if is_output else inputs).append(index)
+def _holds(state: OnChip, access: _Access) -> bool:
+    """Whether a region is there, whole or as its parts."""
+    if access.region in state.held:
+        return True
+    parts = [region for region, number in access.copy.regions.items() if number in state.held]
+    return bool(access.operand.region and access.operand.region.lies_in(parts))
 
-    for kept in dict.fromkeys(map(tuple, ([], outputs, inputs, outputs + inputs))):
-        places, held = [Place.DRAM] * len(grouping.operands), set(here)
-        for index in (*given, *kept):
-            _, region, is_output, _, needs_dram, _ = grouping.operands[index]
-            places[index] = Place.BOTH if needs_dram or index in inputs else Place.CHIP
-            if region and (is_output or index in inputs):
-                held.add(region)
-        names = {region.buffer for region in held}
-        overwrites = next((name for name in grouping.overwritable if name in buffers), None)
-        if places[-1] is Place.DRAM:
-            overwrites = None
-        held_bytes = sum([usage[name].size_bytes for name in names if name != overwrites])
-        staying = [(r, unit) for r in held if usage[r.buffer].last_use_on(unit) >= grouping.end]
-        yield Move(grouping, tuple(places), frozenset(staying + elsewhere), held_bytes, overwrites)
+
+def _with(state: OnChip, accesses: list[_Access]) -> OnChip:
+    if not accesses:
+        return state
+    added: set[int] = set()
+    size_bytes, byte_tasks = list(state.size_bytes), state.byte_tasks
+    for _, _, copy, region in accesses:
+        if copy.number not in state.held and copy.number not in added:
+            size_bytes[copy.unit] += copy.size_bytes
+            byte_tasks += copy.size_bytes * copy.last_use
+        added.update((copy.number, region))
+    return OnChip(state.held | added, tuple(size_bytes), byte_tasks)

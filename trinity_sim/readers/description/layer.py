@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import AfterValidator
 
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import ModelError
@@ -78,11 +80,18 @@ class Layer(StrictModel):
             )
 
 
+def _loop_order(text: str) -> str:
+    if sorted(order := text.strip().upper()) != sorted("HWKC"):
+        raise ValueError(f'"{text}" is not a loop order. Give H, W, K and C once each, as in HWKC')
+    return order
+
+
 class PinnedTile(StrictModel):
     height: Count | None = None
     width: Count | None = None
     in_channels: Count | None = None
     out_channels: Count | None = None
+    order: Annotated[str, AfterValidator(_loop_order)] | None = None
 
 
 class Computing(Layer):

@@ -1,10 +1,13 @@
 """Several layers that run depth-first, stripe by stripe."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
-from trinity_sim.compiler.kernels.base import Candidate, Kernel, Places
-from trinity_sim.compiler.kernels.chain.candidates import chain_candidates
+from trinity_sim.compiler.kernels.base import Code, Kernel, Problem
+from trinity_sim.compiler.kernels.chain.candidates import ChainCells
+from trinity_sim.compiler.kernels.chain.emit import emit_chain
 from trinity_sim.compiler.kernels.chain.shape import ChainShape
+from trinity_sim.compiler.kernels.table import Candidates, Table
 from trinity_sim.hardware import Target
 from trinity_sim.work import Unit
 
@@ -20,16 +23,21 @@ class ChainKernel(ChainShape, Kernel):
     def can_stay(self) -> tuple[bool, ...]:
         return (True,) * len(self.lines) + (False,) * len(self.stages)
 
-    @property
-    def prefetchable_bytes(self) -> int:
-        return self.weight_bytes
-
     @cached_property
-    def least_space_bytes(self) -> int:
-        """For its weights and its inner lines, wherever the outer ones are."""
-        narrowest = self.tiling(1, max(self.strip_counts, default=1))
-        outer_bytes = sum(narrowest.ring_bytes[index] for index in self.outer_lines)
-        return self.weight_bytes + sum(narrowest.ring_bytes) - outer_bytes
+    def prefetchable_bytes(self) -> int:
+        return sum([stage.weight_bytes for stage in self.stages])
 
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        return chain_candidates(self, places, target)
+    @property
+    def least_space_bytes(self) -> int:
+        return self.prefetchable_bytes
+
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        return ChainCells([problem], target.hardware).candidates()
+
+    @classmethod
+    def table(cls, problems: Sequence[Problem], target: Target) -> Table:
+        cells = ChainCells(problems, target.hardware)
+        return Table.of([cells.candidates()], cells.problem)
+
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        return emit_chain(self, self.tilings[choice], problem.places, target.hardware)

@@ -1,107 +1,156 @@
-"""Ranks the stripe heights and strip widths of a chain."""
+"""The space, compute and traffic of chains, for each height of stripe and number of strips.
 
-from functools import lru_cache, partial
+A model has hundreds of chains with a few candidates each, so all are worked out together. The
+arrays have a cell for each line of each candidate.
+"""
 
-from trinity_sim.compiler.kernels.base import (
-    Candidate,
-    ChainStage,
-    Place,
-    Places,
-    pareto_front,
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import cast
+
+import numpy as np
+
+from trinity_sim.compiler.kernels.base import Place, Problem
+from trinity_sim.compiler.kernels.chain.shape import (
+    ChainShape,
+    Halo,
+    LineBuffer,
+    StripeTiling,
+    has_sums,
 )
-from trinity_sim.compiler.kernels.chain.emit import emit_chain
-from trinity_sim.compiler.kernels.chain.shape import ChainShape, StripeTiling, strip_columns
-from trinity_sim.compiler.kernels.estimate import NO_TRAFFIC, Traffic, estimate
+from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic, counting
 from trinity_sim.compiler.layout import DeviceTensor
-from trinity_sim.hardware import Target
+from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.work import Count, Unit, Work
 
 
-@lru_cache(maxsize=16384)
-def chain_candidates(chain: ChainShape, places: Places, target: Target) -> tuple[Candidate, ...]:
-    candidates: list[Candidate] = []
-    for rows in chain.row_counts:
-        candidates.append(_candidate(chain, chain.tiling(rows), places, target))
-        if candidates[1:] and candidates[-1].cost > candidates[-2].cost:
-            break  # Taller stripes only take longer to fill and drain.
-    if all(place is Place.DRAM for place in places):
-        candidates += [_candidate(chain, tiling, places, target) for tiling in chain.strip_tilings]
-    return pareto_front(candidates)
+class ChainCells:
+    def __init__(self, problems: Sequence[Problem], hardware: Hardware) -> None:
+        self._hardware = hardware
+        chains = [cast(ChainShape, problem.kernel) for problem in problems]
+        places = [p.places[: len(c.lines)] for p, c in zip(problems, chains, strict=True)]
+        tilings = [
+            chain.tilings if not any(own) else chain.whole_row_tilings  # Strips need DRAM.
+            for chain, own in zip(chains, places, strict=True)
+        ]
+        tiling_counts = np.array(list(map(len, tilings)))
+        self.problem = np.repeat(np.arange(len(chains)), tiling_counts)
+        self._choice = counting(tiling_counts)
+
+        line_counts = np.array(list(map(len, places)))
+        cells = line_counts[self.problem]
+        self._starts = cells.cumsum() - cells
+        self._candidate = np.repeat(np.arange(len(cells)), cells)
+        first_lines = line_counts.cumsum() - line_counts
+        line_of_cell = first_lines[self.problem][self._candidate] + counting(cells)
+        self._place = np.array([place for own in places for place in own])[line_of_cell]
+        chosen = np.array([tiling for own in tilings for tiling in own], float)
+        self._tiling = StripeTiling(*chosen.T.take(self._candidate, axis=1))
+
+        figures = np.concatenate(list(map(_figures, chains))).T.take(line_of_cell, axis=1)
+        tensor, down, across, rest = np.split(figures, [7, 10, 13])
+        self._line = LineBuffer(DeviceTensor(*tensor), Halo(*down), Halo(*across), rest[0] > 0)
+        self._is_input, self._feeds_first, self._is_last = rest[1:4] > 0
+        self._weight_bytes, self._style, self._work = rest[4], rest[5], rest[6:]
+
+    def candidates(self) -> Candidates:
+        line, tiling, tensor = self._line, self._tiling, self._line.tensor
+        first_step, last_step = line.steps(tiling)
+        passes = tensor.batch * tiling.strips
+        stripes = (last_step - first_step + 1) * passes
+        halo = (line.across.lead - line.across.lag) * (tiling.strips - 1)
+        held_columns = np.minimum((tensor.width + halo) / tiling.strips, tensor.width)
+        pixels = held_columns * tensor.height * passes
+        cycles = self._cycles(pixels / stripes) * stripes
+        all_cycles = self._sum(cycles)
+
+        def share_until(step: Count) -> Column:
+            """Of all the compute, what the first strip has done after a step."""
+            done = cycles * line.rows_after(step, tiling) / (tensor.height * passes)
+            return self._sum(done) / all_cycles
+
+        is_moved = line.is_outer & (self._place != Place.CHIP)
+        is_load, is_store = is_moved & self._is_input, is_moved & ~self._is_input
+        columns = np.where(self._is_input, held_columns, tensor.width / tiling.strips)
+        row_bytes = tensor.region_bytes(columns, tensor.depth)
+        size_bytes = row_bytes * tensor.height * passes
+        run_bytes = tensor.run_bytes(tiling.rows * line.down.rate, np.ceil(columns), tensor.depth)
+        each = Traffic.of(stripes, size_bytes, np.minimum(run_bytes, size_bytes), self._hardware)
+
+        def traffic(cells: Column, edge: Column, count: Count, rows: Column) -> Traffic:
+            figures = [self._sum(column * cells) for column in each[:4]]
+            edges = self._sum(cells * edge * count), self._sum(cells * edge * rows * row_bytes)
+            return Traffic(*figures, 0, *edges)  # type: ignore[call-arg]
+
+        # The steps before step 1 make only the halos that later layers start from.
+        first_stripe, early = share_until(1), share_until(0)
+        lead_steps = np.minimum(last_step, 1) - first_step + 1
+        inputs = traffic(is_load, self._feeds_first, lead_steps, line.rows_after(1, tiling))
+        last_load = np.maximum.reduceat(np.where(is_load, last_step, 0), self._starts)
+        before_last_load = share_until(last_load[self._candidate] - 1)
+        last_rows = tensor.height - line.rows_after(last_step - 1, tiling)
+        outputs = traffic(is_store, self._is_last, 1, last_rows)
+        last_line = cycles * line.rows_after(1, tiling) / (tensor.height * passes) * self._is_last
+        return Candidates(
+            self._choice,
+            self._space(),
+            self._weights(inputs.transfers > 0, first_stripe - self._sum(last_line) / all_cycles),
+            inputs._replace(overlap=1 - 1 / passes[self._starts] + before_last_load),
+            outputs._replace(overlap=1 - first_stripe),
+            self._sum(stripes * ~self._is_input),
+            all_cycles,
+            self._sum(self._weight_bytes),
+            early,
+        )
+
+    def _space(self) -> Column:
+        line, tiling, accumulator = self._line, self._tiling, self._hardware.dla.accumulator
+        ring_bytes = line.ring_bytes(tiling) * (self._place == Place.DRAM) + self._weight_bytes
+        if accumulator:
+            sums = np.isin(self._style, [i for i, style in enumerate(_STYLES) if has_sums(*style)])
+            ring_bytes[sums & (line.sums_bytes(tiling) > accumulator)] = np.inf
+        return self._sum(ring_bytes)
+
+    def _weights(self, loads_follow: Column, overlap: Column) -> Traffic:
+        """They come first. With its input on chip, a chain starts while the later ones arrive."""
+        size_bytes = self._weight_bytes
+        each = Traffic.of(size_bytes > 0, size_bytes, np.maximum(1, size_bytes), self._hardware)
+        is_first_stage = np.roll(self._is_input, 1) & ~self._is_input
+        edge_bytes = size_bytes * (loads_follow[self._candidate] | is_first_stage)
+        columns = *each[:4], 0 * size_bytes, edge_bytes > 0, edge_bytes
+        return Traffic(*[self._sum(1.0 * column) for column in columns], overlap * ~loads_follow)  # type: ignore[call-arg]
+
+    def _cycles(self, pixels: Column) -> Column:
+        cycles = np.zeros_like(pixels)
+        for index in np.flatnonzero(np.bincount((self._style + 1).astype(int))[1:]):
+            cells, (unit, style) = np.flatnonzero(self._style == index), _STYLES[index]
+            extents = dict(zip(_EXTENTS, self._work[:, cells], strict=True))
+            work = style._replace(pixels=pixels[cells], **extents)
+            cycles[cells] = compute_cycles(unit, work, self._hardware)
+        return cycles
+
+    def _sum(self, cells: Column) -> Column:
+        """Over each candidate's lines."""
+        return np.add.reduceat(cells, self._starts)
 
 
-def _candidate(
-    chain: ChainShape, tiling: StripeTiling, places: Places, target: Target
-) -> Candidate:
-    space = chain.weight_bytes + sum(tiling.ring_bytes)
-    loads = stores = NO_TRAFFIC
-    for index in chain.outer_lines:
-        if places[index] is not Place.DRAM:
-            space -= tiling.ring_bytes[index]
-        if places[index] is not Place.CHIP:
-            line, inbound = chain.lines[index], index < chain.inputs
-            columns = (
-                strip_columns(line, tiling.columns, tiling.strips)
-                if inbound
-                else line.tensor.width / tiling.strips
-            )
-            traffic = _traffic(
-                line.tensor, tiling.rows * line.down.rate, columns, tiling.strips, target
-            )
-            loads, stores = (
-                (loads.plus(traffic), stores) if inbound else (loads, stores.plus(traffic))
-            )
-    computes, cycles = _compute(chain, tiling, target.array)
-    guess = estimate(tiling.steps, computes, cycles, loads, stores, target)
-    weight_cycles = _weight_cycles(chain, target)
-    if loads is NO_TRAFFIC and chain.weight_bytes:
-        # With its input on chip, the first stripe runs while later layers' weights arrive.
-        later = 1 - chain.stages[0].weight_bytes / chain.weight_bytes
-        hidden = min(weight_cycles * later, cycles / tiling.steps * (1 - 1 / len(chain.stages)))
-    else:
-        hidden = 0
-    weight_cycles -= hidden
-    return Candidate(
-        space,
-        guess.cycles + weight_cycles,
-        guess.penalty_cycles,
-        chain.weight_bytes,
-        weight_cycles,
-        guess.idle_cycles - hidden,
-        partial(emit_chain, chain, tiling, places, target.hardware),
-    )
+_EXTENTS = ("out_channels", "in_channels", "taps", "groups")
+_STYLES: list[tuple[Unit, Work]] = []  # Work without its extents, which one call can price.
 
 
 @lru_cache(maxsize=4096)
-def _weight_cycles(chain: ChainShape, target: Target) -> float:
-    transfers = sum(stage.weight_bytes > 0 for stage in chain.stages)
-    return chain.weight_bytes / target.link.bytes_per_cycle + transfers * target.link.latency_cycles
-
-
-@lru_cache(maxsize=32768)
-def _compute(chain: ChainShape, tiling: StripeTiling, array: Target) -> tuple[int, float]:
-    """The compute commands, and their cycles."""
-    computes, cycles = 0, 0.0
-    for stage, line in zip(chain.stages, chain.lines[chain.inputs :], strict=True):
-        halo = (line.across.lead - line.across.lag) * (tiling.strips - 1)
-        columns = (line.tensor.width + halo) / tiling.strips
-        count, each = _stage_cycles(stage, tiling.rows * line.down.rate, columns, array)
-        computes += count * tiling.strips
-        cycles += count * tiling.strips * each
-    return computes, cycles
-
-
-@lru_cache(maxsize=16384)
-def _stage_cycles(stage: ChainStage, rows: int, columns: float, array: Target) -> tuple[int, float]:
-    count = -(-stage.output.height // rows)
-    work = stage.pixel_work._replace(pixels=columns * stage.output.height / count)
-    return count * stage.output.batch, compute_cycles(stage.unit, work, array.hardware)
-
-
-@lru_cache(maxsize=16384)
-def _traffic(
-    tensor: DeviceTensor, rows: int, columns: float, strips: int, target: Target
-) -> Traffic:
-    stripes = -(-tensor.height // rows)
-    each_bytes = tensor.region_bytes(tensor.height / stripes * columns, tensor.depth)
-    run_bytes = tensor.run_bytes(min(rows, tensor.height), columns, tensor.depth)
-    return Traffic.of(tensor.batch * strips * stripes, each_bytes, run_bytes, target.link)
+def _figures(chain: ChainShape) -> Column:
+    """A row for each line, with the stage that makes it."""
+    rows = []
+    for index, line in enumerate(chain.lines):
+        made: tuple[float, ...] = (0, -1, 0, 0, 0, 0)
+        if index >= chain.inputs:
+            stage = chain.stages[index - chain.inputs]
+            work = stage.pixel_work
+            if (style := (stage.unit, Work(work.kind, 1, 1, 1, 1, 1, *work[6:]))) not in _STYLES:
+                _STYLES.append(style)
+            made = stage.weight_bytes, _STYLES.index(style), *work[2:6]
+        roles = index < chain.inputs, index in chain.sources[0], index == len(chain.lines) - 1
+        rows.append((*line.tensor, *line.down, *line.across, line.is_outer, *roles, *made))
+    return np.array(rows, float)

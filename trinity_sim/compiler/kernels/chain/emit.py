@@ -14,7 +14,7 @@ from trinity_sim.compiler.kernels.chain.shape import (
     Halo,
     LineBuffer,
     StripeTiling,
-    strip_columns,
+    has_sums,
 )
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Hardware
@@ -40,37 +40,39 @@ def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware
         if stage.weight_bytes
     ]
     image = loops(
-        (times, _Strip(chain, tiling.rows, places, columns).body())
+        (times, _Strip(chain, tiling, places, columns).body())
         for times, columns in _strips(lines, tiling)
     )
     rings = [
-        Ring(chain.ring_rows(index, tiling.rows, tiling.strips), size, memory)
+        Ring(line.ring_rows(tiling), line.ring_bytes(tiling), memory)
         if place is Place.DRAM
         else Ring(line.tensor.batch * line.tensor.height, 0, memory)
-        for index, (line, size, place) in enumerate(
-            zip(lines, tiling.ring_bytes, places, strict=False)
-        )
+        for line, place in zip(lines, places, strict=False)
     ]
     rings += [Ring(1, stage.weight_bytes, memory) for stage in stages]
+    made = list(zip(stages, lines[chain.inputs :], strict=True))
+    if hardware.dla.accumulator:
+        sums = [line.sums_bytes(tiling) for stage, line in made if has_sums(unit, stage.pixel_work)]
+        rings.append(Ring(1, max(sums, default=0), hardware.memory_of(unit, sums=True)))
     tiles = [
         Tile(
-            min(tiling.rows * line.down.rate, line.tensor.height),
-            strip_columns(line, tiling.columns, tiling.strips),
+            line.stripe_rows(tiling),
+            line.strip_columns(tiling),
             stage.pixel_work.in_channels,
             line.tensor.channels,
         )
-        for stage, line in zip(stages, lines[chain.inputs :], strict=True)
+        for stage, line in made
     ]
     body = (*weights, *loops([(lines[-1].tensor.batch, image)]))
     return Code(body, tuple(rings), tuple(tiles), recomputes_halos=tiling.strips > 1)
 
 
 def _runs(
-    edges: list[tuple[Halo, int]], tiling: int, first: int, last: int
+    edges: list[tuple[Halo, int]], extent: int, first: int, last: int
 ) -> list[tuple[int, int]]:
     """Steps `first` to `last` as (times, step). Those that touch no tensor's edge are all equal."""
-    steady = max(first, *(1 + ceil_div(-reach.lag, tiling * reach.rate) for reach, _ in edges))
-    inside = min(last, *((size - reach.lead) // (tiling * reach.rate) for reach, size in edges))
+    steady = max(first, *(1 + ceil_div(-halo.lag, extent * halo.rate) for halo, _ in edges))
+    inside = min(last, *((size - halo.lead) // (extent * halo.rate) for halo, size in edges))
     before = [(1, step) for step in range(first, min(steady, last + 1))]
     after = [(1, step) for step in range(max(steady, inside + 1), last + 1)]
     return before + [(inside + 1 - steady, steady)] * (inside >= steady) + after
@@ -100,22 +102,18 @@ def _strips(
 @dataclass(frozen=True)
 class _Strip:
     chain: ChainShape
-    rows: int
+    tiling: StripeTiling
     places: Places
     columns: tuple[_Columns, ...]
 
     def body(self) -> Body:
         edges = [(line.down, line.tensor.height) for line in self.chain.lines]
-        first = min(1 + -down.lead // (self.rows * down.rate) for down, _ in edges)
-        last = max(ceil_div(height - down.lead, self.rows * down.rate) for down, height in edges)
-        runs = _runs(edges, self.rows, first, last)
+        firsts, lasts = zip(*[line.steps(self.tiling) for line in self.chain.lines], strict=True)
+        runs = _runs(edges, self.tiling.rows, min(firsts), max(lasts))
         return loops((times, (Stripe(), *self._stripe(step))) for times, step in runs)
 
     def _rows_after(self, step: int) -> list[int]:
-        return [
-            min(max(0, line.down.lead + step * self.rows * line.down.rate), line.tensor.height)
-            for line in self.chain.lines
-        ]
+        return [line.rows_after(step, self.tiling) for line in self.chain.lines]
 
     def _stripe(self, step: int) -> Iterator[Node]:
         chain = self.chain
@@ -126,7 +124,7 @@ class _Strip:
                 continue
             if layer >= 0:
                 yield self._compute(layer, start, done)
-            if index in chain.outer_lines and self.places[index] is not Place.CHIP:
+            if chain.lines[index].is_outer and self.places[index] is not Place.CHIP:
                 yield from self._transfer(index, rows)
 
     def _compute(self, layer: int, start: int, done: list[int]) -> Compute:

@@ -5,14 +5,15 @@ faster by their strides, so each row is loaded or computed once. Where whole row
 image is cut into strips, and the columns of halo inside the chain are computed on both sides.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis, tile_sizes
 from trinity_sim.compiler.kernels.base import ChainStage
 from trinity_sim.compiler.layout import DeviceTensor
-from trinity_sim.work import ceil_div
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit, Work, ceil_div, larger, smaller
 
 _LEAST_STRIP_COLUMNS = 60
 _STRIP_ROWS = (1, 3, 8)
@@ -21,29 +22,72 @@ _STRIP_ROWS = (1, 3, 8)
 class Halo(NamedTuple):
     """Positions a to b of the last layer need a * rate + lag to b * rate + lead of a tensor."""
 
-    rate: int = 1
-    lead: int = 0
-    lag: int = 0
+    rate: Count = 1
+    lead: Count = 0
+    lag: Count = 0
 
     def through(self, axis: WindowAxis) -> "Halo":
-        """The reach into a layer's input, where this is the reach into its output."""
+        """That of a layer's input, where this is that of its output."""
         lead = self.lead * axis.stride - axis.pad + max(0, axis.span - axis.stride)
         return Halo(self.rate * axis.stride, lead, self.lag * axis.stride - axis.pad)
 
     def union(self, other: "Halo") -> "Halo":
         return Halo(self.rate, max(self.lead, other.lead), min(self.lag, other.lag))
 
-    def extent(self, positions: int) -> int:
+    def extent(self, positions: Count) -> Count:
         return positions * self.rate + self.lead - self.lag
 
 
+class StripeTiling(NamedTuple):
+    """How much of the last layer one step makes."""
+
+    rows: Count
+    columns: Count
+    strips: Count
+
+
 class LineBuffer(NamedTuple):
-    """A tensor of a chain. Down the image, its reach is that of one step's new rows."""
+    """A tensor of a chain. Down the image, its halo is that of one step's new rows.
+
+    Its fields may be numpy columns, so the candidates and the commands share these rules.
+    """
 
     tensor: DeviceTensor
     down: Halo = Halo()
     across: Halo = Halo()
-    leaves: bool = False  # It is needed after the chain.
+    is_outer: Count = True  # It comes from outside the chain, or is needed after it.
+
+    def steps(self, tiling: StripeTiling) -> tuple[Count, Count]:
+        """The first and the last step in which it gains rows."""
+        rows, lead = tiling.rows * self.down.rate, self.down.lead
+        return 1 - ceil_div(lead, rows), ceil_div(self.tensor.height - lead, rows)
+
+    def rows_after(self, step: Count, tiling: StripeTiling) -> Count:
+        rows = self.down.lead + step * tiling.rows * self.down.rate
+        return smaller(larger(0, rows), self.tensor.height)
+
+    def strip_columns(self, tiling: StripeTiling) -> Count:
+        """Of its widest strip. The first and the last reach to its edges."""
+        (rate, lead, lag), width, (_, columns, strips) = self.across, self.tensor.width, tiling
+        last = width - ((strips - 1) * columns * rate + lag) * (strips > 1)
+        return smaller(width, larger(columns * rate + lead - smaller(0, lag), last))
+
+    def ring_rows(self, tiling: StripeTiling) -> Count:
+        """A step's rows with the halo, and as many again while DMA works on them."""
+        all_rows = self.tensor.batch * tiling.strips * self.tensor.height
+        return smaller(all_rows, self.down.extent((1 + self.is_outer) * tiling.rows))
+
+    def ring_bytes(self, tiling: StripeTiling) -> Count:
+        pixels = self.ring_rows(tiling) * self.strip_columns(tiling)
+        return self.tensor.region_bytes(pixels, self.tensor.depth)
+
+    def stripe_rows(self, tiling: StripeTiling) -> Count:
+        return smaller(tiling.rows * self.down.rate, self.tensor.height)
+
+    def sums_bytes(self, tiling: StripeTiling) -> Count:
+        """What one stripe of it takes in an accumulator."""
+        pixels = self.stripe_rows(tiling) * self.strip_columns(tiling)
+        return pixels * self.tensor.channels * PARTIAL_SUM_BYTES
 
 
 def with_reader(
@@ -51,7 +95,8 @@ def with_reader(
 ) -> LineBuffer | None:
     """`line` once another layer reads it, or None if its readers go at different rates."""
     # The reader's own older rows are kept in its ring, and are not made again.
-    down = result.down._replace(lag=result.down.lead).through(reader.rows)
+    rate, lead, _ = result.down
+    down = Halo(rate, lead, lead).through(reader.rows)
     across = result.across.through(reader.columns)
     if line is None:
         return LineBuffer(tensor, down, across)
@@ -60,14 +105,8 @@ def with_reader(
     return LineBuffer(tensor, down.union(line.down), across.union(line.across))
 
 
-class StripeTiling(NamedTuple):
-    """How much of the last layer one step makes."""
-
-    rows: int
-    columns: int
-    strips: int
-    steps: int
-    ring_bytes: tuple[int, ...]  # For each line.
+def has_sums(unit: Unit, work: Work) -> bool:
+    return unit is Unit.DLA and work.kind in ("conv", "depthwise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,63 +121,26 @@ class ChainShape:
     def inputs(self) -> int:
         return len(self.lines) - len(self.stages)
 
-    @cached_property
-    def weight_bytes(self) -> int:
-        return sum(stage.weight_bytes for stage in self.stages)
-
-    @cached_property
-    def outer_lines(self) -> tuple[int, ...]:
-        """Those that come from outside or go there."""
-        return tuple(i for i, line in enumerate(self.lines) if i < self.inputs or line.leaves)
-
-    @cached_property
-    def row_counts(self) -> list[int]:
-        heights = tile_sizes(self.lines[-1].tensor.height)[:0:-1] or [1]
-        return heights[:2] + heights[2::2]
+    @property
+    def whole_row_tilings(self) -> Sequence[StripeTiling]:
+        """The first of its `tilings`."""
+        return _tilings(*self.lines[-1].tensor[1:3])[0]
 
     @property
-    def strip_counts(self) -> list[int]:
-        most = self.lines[-1].tensor.width // _LEAST_STRIP_COLUMNS
-        return [1 << shift for shift in range(1, most.bit_length())]
-
-    @cached_property
-    def strip_tilings(self) -> list[StripeTiling]:
-        heights = [rows for rows in _STRIP_ROWS if rows < self.lines[-1].tensor.height]
-        return [self.tiling(rows, strips) for strips in self.strip_counts for rows in heights]
-
-    @cached_property
-    def _tilings(self) -> dict[tuple[int, int], StripeTiling]:
-        return {}
-
-    def tiling(self, rows: int, strips: int = 1) -> StripeTiling:
-        if (rows, strips) not in self._tilings:
-            last = self.lines[-1].tensor
-            columns = ceil_div(last.width, strips)
-            count = ceil_div(last.width, columns)
-            ring_bytes = tuple(
-                [
-                    line.tensor.region_bytes(
-                        self.ring_rows(index, rows, count) * strip_columns(line, columns, count),
-                        line.tensor.depth,
-                    )
-                    for index, line in enumerate(self.lines)
-                ]
-            )
-            steps = last.batch * count * ceil_div(last.height, rows)
-            self._tilings[rows, strips] = StripeTiling(rows, columns, count, steps, ring_bytes)
-        return self._tilings[rows, strips]
-
-    def ring_rows(self, index: int, rows: int, strips: int) -> int:
-        """A step's rows with the halo, and as many again while DMA works on them."""
-        tensor, down, _, leaves = self.lines[index]
-        steps = 2 if leaves or index < self.inputs else 1
-        return min(tensor.batch * strips * tensor.height, down.extent(steps * rows))
+    def tilings(self) -> Sequence[StripeTiling]:
+        return _tilings(*self.lines[-1].tensor[1:3])[1]
 
 
-def strip_columns(line: LineBuffer, columns: int, strips: int) -> int:
-    """The widest strip of a line. The first and the last reach to its edges."""
-    (rate, lead, lag), width = line.across, line.tensor.width
-    if strips == 1:
-        return width
-    last = width - (strips - 1) * columns * rate - lag
-    return min(width, max(columns * rate + lead - min(0, lag), last))
+@lru_cache(maxsize=256)
+def _tilings(height: int, width: int) -> tuple[list[StripeTiling], list[StripeTiling]]:
+    heights = tile_sizes(height)[:0:-1] or [1]
+    whole_rows = [StripeTiling(rows, width, 1) for rows in heights[:3] + heights[4::2]]
+    widths = [
+        ceil_div(width, 1 << n) for n in range(1, (width // _LEAST_STRIP_COLUMNS).bit_length())
+    ]
+    return whole_rows, whole_rows + [
+        StripeTiling(rows, columns, ceil_div(width, columns))
+        for columns in widths
+        for rows in _STRIP_ROWS
+        if rows < height
+    ]

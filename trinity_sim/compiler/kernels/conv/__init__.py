@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
-from trinity_sim.compiler.kernels.base import Candidate, ChainStage, Kernel, Places
-from trinity_sim.compiler.kernels.conv.candidates import conv_candidates
+from trinity_sim.compiler.kernels.base import ChainStage, Code, Kernel, Problem
+from trinity_sim.compiler.kernels.conv.candidates import conv_candidates, tile
+from trinity_sim.compiler.kernels.conv.emit import ConvEmitter
 from trinity_sim.compiler.kernels.conv.shape import ConvShape
+from trinity_sim.compiler.kernels.conv.tilings import NARROWEST_CHANNELS
+from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.hardware import Target
 from trinity_sim.work import Work
+
+_CRAMPED_BYTES = 24 * 1024
 
 
 class ConvKernel(ConvShape, Kernel):
@@ -23,8 +28,20 @@ class ConvKernel(ConvShape, Kernel):
     def prefetchable_bytes(self) -> int:
         return self.weights.size_bytes * self.weights.is_constant
 
-    def candidates(self, places: Places, target: Target, capacity: int) -> tuple[Candidate, ...]:
-        return conv_candidates(self, places, target, capacity)
+    @property
+    def comfortable_bytes(self) -> int:
+        """Room for several of the narrowest usual tile, whose channels may carry padding."""
+        padding = max(tensor.depth - tensor.channels for tensor in (self.input, self.output))
+        window = self.rows.span * self.columns.span + self.rows.scale * self.columns.scale
+        narrowest = window * (NARROWEST_CHANNELS + padding) + self.taps * NARROWEST_CHANNELS**2
+        return max(_CRAMPED_BYTES, narrowest * max(self.input.bits, self.weights.bits))
+
+    def candidates(self, problem: Problem, target: Target) -> Candidates:
+        return conv_candidates(self, tile(self, target, problem.is_cramped), problem.places, target)
+
+    def emit(self, problem: Problem, choice: int, target: Target) -> Code:
+        tiled = tile(self, target, problem.is_cramped)
+        return ConvEmitter(self, tiled, choice, problem.places, target.hardware).code()
 
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
         weights, axes = self.weights, (self.rows, self.columns)

@@ -1,164 +1,250 @@
-"""Ranks the tilings of a conv for given rates and places of its operands."""
+"""The space, compute and traffic of every tiling of a convolution."""
 
-from functools import lru_cache, partial
+import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from trinity_sim.compiler.kernels.base import (
-    Candidate,
-    Code,
-    Place,
-    Places,
-    pareto_front,
+from trinity_sim.compiler.kernels.axis import WindowAxis
+from trinity_sim.compiler.kernels.base import Place, Places
+from trinity_sim.compiler.kernels.conv.shape import (
+    AXES,
+    COLUMNS,
+    IMAGES,
+    IN,
+    INPUT,
+    OUT,
+    ROWS,
+    WEIGHTS,
+    ConvShape,
 )
-from trinity_sim.compiler.kernels.conv.emit import emit_conv
-from trinity_sim.compiler.kernels.conv.shape import ConvShape
-from trinity_sim.compiler.kernels.conv.tilings import Column, Passage, TileTable, Tiling, tile_table
-from trinity_sim.compiler.kernels.estimate import NO_TRAFFIC, Estimate, Traffic, estimate
-from trinity_sim.hardware import Target
-from trinity_sim.work import Unit
-
-_COMFORTABLE = 2  # With room for this many of the smallest usual tiles, finer ones gain nothing.
+from trinity_sim.compiler.kernels.conv.tilings import LEVELS, Tiling, tilings_of
+from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
+from trinity_sim.hardware import Hardware, Target
+from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit
 
 
-def conv_candidates(
-    conv: ConvShape, places: Places, target: Target, capacity: int
-) -> tuple[Candidate, ...]:
-    whole = keeps_folds_whole(conv, target, capacity)
-    usual = _pareto_candidates(conv, places, target, False, whole)
-    least_bytes = _least_space(conv, target.array)
-    if capacity >= least_bytes * (1 if conv.pinned else _COMFORTABLE):
-        return usual
-    # Fine tiles only extend the range downwards, so that no capacity loses by lacking them.
-    fine = _pareto_candidates(conv, places, target, True, whole)
-    return pareto_front(
-        [*usual, *(candidate for candidate in fine if candidate.space_bytes < least_bytes)]
+class Passage(NamedTuple):
+    """How one operand passes through its ring."""
+
+    traffic: Traffic
+    ring_bytes: Column
+
+
+class Tiled(NamedTuple):
+    """A convolution under each of its tilings, wherever its operands are."""
+
+    tilings: Tiling
+    tiles: Column
+    compute_cycles: Column
+    operands: tuple[Passage, Passage, Passage]
+    sums_bytes: Column
+    sums_apart: bool  # They lie in an accumulator, and the results leave straight from there.
+
+    def ring_bytes(self, places: Places) -> list[Count]:
+        """Of each operand."""
+        sizes = [
+            passage.ring_bytes * (place is Place.DRAM)
+            for passage, place in zip(self.operands, places, strict=True)
+        ]
+        return [*sizes[:2], sizes[2] * (not self.sums_apart)]
+
+
+def conv_candidates(conv: ConvShape, tiled: Tiled, places: Places, target: Target) -> Candidates:
+    fills = tiled.tilings.fills_input
+    usable = (fills == (places[INPUT] is Place.BOTH)) | (places[INPUT] is Place.DRAM)
+    space: Column = sum(tiled.ring_bytes(places))
+    if tiled.sums_apart:
+        usable &= tiled.sums_bytes <= target.hardware.dla.accumulator
+    else:
+        space += tiled.sums_bytes
+    if places[INPUT] is Place.CHIP:  # Keeping what is there anyway only reloads the weights.
+        usable &= (tiled.tilings.order == tiled.tilings.order[0]) | bool(conv.pinned)
+    rows = np.flatnonzero(usable)
+    inputs, weights, outputs = (
+        Traffic() if place is Place.CHIP else Traffic(*[_at(rows, c) for c in passage.traffic])
+        for passage, place in zip(tiled.operands, places, strict=True)
+    )
+    return Candidates(
+        rows,
+        space[rows],
+        weights,
+        inputs,
+        outputs,
+        tiled.tiles[rows],
+        tiled.compute_cycles[rows],
+        weights.edge_bytes * conv.weights.is_constant,
     )
 
 
-def keeps_folds_whole(conv: ConvShape, target: Target, capacity: int) -> bool:
-    """Where folds cannot overlap, a layer that fits is cut only where that adds no fold."""
-    dla = target.hardware.dla
-    if dla.fold_overlap or dla.dataflow == "dot-product" or conv.pinned:
-        return False
-    weight_bytes = conv.weights.size_bytes * (conv.output.batch if conv.weights.per_batch else 1)
-    return (
-        not dla.accumulator
-        and conv.input.size_bytes + weight_bytes + conv.output.size_bytes <= capacity
-    )
-
-
-@lru_cache(maxsize=4096)
-def _least_space(conv: ConvShape, array: Target) -> float:
-    space, usable = _space(conv, tile_table(conv, array, False), (Place.DRAM,) * 3, array)
-    return float(space[usable].min(initial=np.inf))
-
-
-def _space(
-    conv: ConvShape, table: TileTable, places: Places, array: Target
-) -> tuple[Column, Column]:
-    """Each tiling's bytes in the buffer, and whether it can serve these places at all."""
-    tile, (source, weights, result) = table.tilings, places
-    space = table.weights.space_bytes * (weights is Place.DRAM)
-    if source is Place.DRAM:
-        space = space + np.where(tile.fills_input, conv.input.size_bytes, table.input.space_bytes)
-    usable = (tile.fills_input == (source is Place.BOTH)) | (source is Place.DRAM)
-    accumulator = array.hardware.dla.accumulator
-    if accumulator and conv.unit is Unit.DLA:
-        slots = np.minimum(tile.slots, table.output.transfers)
-        return space, usable & (table.sums_bytes * slots <= accumulator)
-    return space + table.sums_bytes + table.output.space_bytes * (result is Place.DRAM), usable
-
-
-@lru_cache(maxsize=4096)
-def _pareto_candidates(
-    conv: ConvShape, places: Places, target: Target, fine: bool, whole: bool
-) -> tuple[Candidate, ...]:
-    table = tile_table(conv, target.array, fine)
-    tile = table.tilings
-    space, usable = _space(conv, table, places, target.array)
-    if whole:
-        one_region = table.output.transfers == np.ceil(conv.output.channels / tile.out_channels)
-        uncut_cycles = table.compute_cycles[table.tiles == 1][0]
-        usable = usable & one_region & (table.compute_cycles == uncut_cycles)
-    cycles, penalty, idle = _estimate(conv, table, places, target)
-    prefetchable = (
-        places[1] is Place.DRAM and conv.weights.is_constant and conv.weights.size_bytes > 0
-    )
-    first_bytes = table.first_weight_bytes * prefetchable
-    first_cycles = _traffic(table, target)[1].each_cycles * prefetchable
-
-    cost = cycles + penalty
-    order = np.flatnonzero(usable)
-    order = order[np.lexsort((cost[order], space[order]))]
-    chosen = order[_improves(cost[order]) | _improves((cost - first_cycles)[order])]
-    columns = [
-        column[chosen].tolist()
-        for column in (space, cycles, penalty, first_bytes, first_cycles, idle)
-    ]
-    emit = partial(_emit, conv, tile, places, target)
-    return pareto_front(
-        Candidate(int(size), time, extra, int(first), saving, free, partial(emit, index))
-        for index, size, time, extra, first, saving, free in zip(
-            chosen.tolist(), *columns, strict=True
-        )
-    )
-
-
-def _emit(conv: ConvShape, tilings: Tiling, places: Places, target: Target, index: int) -> Code:
-    return emit_conv(
-        conv, Tiling(*(int(column[index]) for column in tilings)), places, target.hardware
-    )
-
-
-def _improves(costs: Column) -> Column:
-    return costs < np.minimum.accumulate(np.concatenate(([np.inf], costs[:-1])))
+def _at(rows: Column, column: Count) -> Count:
+    return column[rows] if isinstance(column, np.ndarray) else column
 
 
 @lru_cache(maxsize=1024)
-def _traffic(table: TileTable, target: Target) -> tuple[Traffic, ...]:
-    def traffic(operand: Passage, is_outer: Column) -> Traffic:
-        size_bytes = operand.each_bytes * operand.transfers / operand.reads
-        reuse_bytes = size_bytes / np.where(is_outer, table.passes, 1)
-        hits = target.link.is_cached(reuse_bytes) * (1 - 1 / operand.reads)
-        return Traffic.of(
-            operand.transfers, operand.each_bytes, operand.run_bytes, target.link, hits
+def tile(conv: ConvShape, target: Target, is_cramped: bool) -> Tiled:
+    return _Loops(conv, tilings_of(conv, target.hardware, is_cramped), target.hardware).tiled()
+
+
+class _Loops:
+    """Its arrays have a row for each axis, and a column for each tiling."""
+
+    def __init__(self, conv: ConvShape, tilings: Tiling, hardware: Hardware) -> None:
+        self._conv, self._tilings, self._hardware = conv, tilings, hardware
+        self._sizes = np.array(conv.sizes, float)[:, None]
+        self._first: Column = np.array(tilings[:5])
+        self._counts = np.ceil(self._sizes / self._first)
+        self._last = self._sizes - (self._counts - 1) * self._first
+        self._levels = LEVELS.T[:, tilings.order]
+        # Each axis's first and last tile, as a share of the compute.
+        self._first_share, self._last_share = self._first / self._sizes, self._last / self._sizes
+        self._cycles = self._compute_cycles()
+
+    def tiled(self) -> Tiled:
+        conv, hardware = self._conv, self._hardware
+        output = self._output()
+        apart = bool(hardware.dla.accumulator) and conv.unit is Unit.DLA
+        extents = self._first[IMAGES], *self._stored(), self._first[OUT]
+        sums_bytes = math.prod(extents) * PARTIAL_SUM_BYTES
+        if apart:
+            sums_bytes *= np.minimum(self._tilings.slots, output.traffic.transfers)
+        else:
+            sums_bytes *= self._counts[IN] > 1
+        operands = self._input(), self._weights(), output
+        return Tiled(
+            self._tilings, self._counts.prod(axis=0), self._cycles, operands, sums_bytes, apart
         )
 
-    keeps = table.tilings.keeps_weights
-    return traffic(table.input, ~keeps), traffic(table.weights, keeps), traffic(table.output, keeps)
+    def _compute_cycles(self) -> Column:
+        """The last tile along each channel axis may be narrower, and pixels are averaged."""
+        conv, (outs, ins) = self._conv, self._counts[OUT:]
+        widths = np.array([self._first[OUT:], self._last[OUT:]])
+        pixels = self._sizes[:OUT] / self._counts[:OUT]
+        work = conv.work((*pixels, widths[:, 0, None], widths[:, 1]), 2 * (ins - 1) / ins)
+        each = compute_cycles(conv.unit, work, self._hardware)
+        each = np.broadcast_to(each, (2, 2, len(ins)))  # By first or last filters, then inputs.
+        first_filters, last_filters = each[:, 0] * (ins - 1) + each[:, 1]
+        region: Column = first_filters * (outs - 1) + last_filters
+        self._last_share[OUT] = last_filters / region
+        self._first_share[OUT] = np.where(outs > 1, first_filters / region, 1)
+        self._last_share[IN] = each[1, 1] / last_filters
+        return region * self._counts[:OUT].prod(axis=0)
+
+    def _input(self) -> Passage:
+        conv, source, fills = self._conv, self._conv.input, self._tilings.fills_input
+        counts, first = self._counts, self._first
+        (most_rows, first_rows, all_rows), (most_columns, first_columns, all_columns) = (
+            _fetched(axis, first[index], counts[index])
+            for index, axis in ((ROWS, conv.rows), (COLUMNS, conv.columns))
+        )
+        transfers, reads, overlap = self._loads(INPUT, fills)
+        if conv.groups > 1:  # Each part of a group's filters reads all of that group.
+            reads = reads * np.maximum(1, counts[OUT] / conv.groups)
+        channels, images = conv.read_channels(first), first[IMAGES] if source.batch > 1 else 1
+        depth = _widest(channels, source.channels, source.depth)
+        batch = conv.output.batch if source.batch > 1 else 1
+        streamed = source.region_bytes(batch * all_rows * all_columns, source.depth) * reads
+        first_depth = np.where(channels < source.channels, channels, source.depth)
+        passage = self._passage(
+            transfers,
+            np.where(fills, source.size_bytes, streamed),
+            source.run_bytes(most_rows, most_columns, depth),
+            source.region_bytes(images * most_rows * most_columns, depth),
+            source.region_bytes(images * first_rows * first_columns, first_depth),
+            overlap,
+            reads,
+        )
+        return passage._replace(ring_bytes=np.where(fills, source.size_bytes, passage.ring_bytes))
+
+    def _weights(self) -> Passage:
+        conv, weights = self._conv, self._conv.weights
+        if not weights.size_bytes:
+            return Passage(Traffic(), np.zeros_like(self._cycles))
+        transfers, reads, overlap = self._loads(WEIGHTS, False)
+        slot_bytes = conv.weight_bytes(self._first)
+        size_bytes = weights.size_bytes * float(conv.output.batch if weights.per_batch else 1)
+        run_bytes = slot_bytes if weights.is_constant else weights.run_bytes
+        return self._passage(
+            transfers, size_bytes * reads, run_bytes, slot_bytes, slot_bytes, overlap, reads
+        )
+
+    def _output(self) -> Passage:
+        conv, result, first, last = self._conv, self._conv.output, self._first, self._last
+        rows, columns = self._stored()
+        depth = _widest(first[OUT], result.channels, result.depth)
+        last_pixels = last[:OUT].prod(axis=0) * (conv.rows.scale * conv.columns.scale)
+        return self._passage(
+            self._counts[:IN].prod(axis=0),
+            float(result.size_bytes),
+            result.run_bytes(rows, columns, depth),
+            result.region_bytes(first[IMAGES] * rows * columns, depth),
+            result.region_bytes(last_pixels, last[OUT] + result.depth - result.channels),
+            1 - self._first_share[:IN].prod(axis=0),
+            1,
+        )
+
+    def _stored(self) -> list[Column]:
+        """The most rows and columns of output that one tile writes."""
+        return [
+            np.minimum(
+                extent * axis.scale + max(0, axis.output_size - axis.size * axis.scale),
+                axis.output_size,
+            )
+            for axis, extent in zip(self._conv[5:7], self._first[ROWS:OUT], strict=True)
+        ]
+
+    def _loads(self, operand: int, fills: Count) -> tuple[Count, Count, Count]:
+        """Its transfers, how often each byte is read, and the compute that they overlap."""
+        reloads = self._conv.reloads(operand, self._counts, self._levels, fills)
+        transfers = reads = last_share = first_pass = np.ones_like(self._cycles)
+        for axis, follows in zip(AXES, self._conv.follows(operand), strict=True):
+            if self._conv.sizes[axis] == 1:
+                continue
+            if follows:
+                transfers = transfers * self._counts[axis]
+                last_share = last_share * self._last_share[axis]
+                continue
+            again = reloads[axis] | (self._hardware.dla.keeps == "nothing")
+            reads = reads * np.where(again, self._counts[axis], 1)
+            last_share = last_share * np.where(again, self._last_share[axis], 1)
+            first_pass = first_pass * np.where(fills, self._first_share[axis], 1)
+        return transfers * reads, reads, first_pass * (1 - last_share)
+
+    def _passage(
+        self,
+        transfers: Count,
+        size_bytes: Count,
+        run_bytes: Count,
+        slot_bytes: Count,
+        edge_bytes: Count,
+        overlap: Count,
+        reads: Count,
+    ) -> Passage:
+        slots, cache = self._tilings.slots, self._hardware.cache
+        run_bytes = np.maximum(1, np.minimum(run_bytes, np.ceil(size_bytes / transfers)))
+        traffic = Traffic.of(transfers, size_bytes, run_bytes, self._hardware)
+        hits = (size_bytes / reads <= cache.size) * (1 - 1 / reads) if cache.size else 0
+        traffic = traffic._replace(
+            cached_bytes=traffic.burst_bytes * hits if cache.size else 0,
+            edge_transfers=1,
+            edge_bytes=np.where(transfers > 1, np.minimum(edge_bytes, size_bytes), size_bytes),
+            overlap=overlap * (slots > 1),
+        )
+        return Passage(traffic, slot_bytes * np.minimum(transfers, slots))
 
 
-def _estimate(conv: ConvShape, table: TileTable, places: Places, target: Target) -> Estimate:
-    source, weights, stores = (
-        NO_TRAFFIC if place is Place.CHIP else traffic
-        for place, traffic in zip(places, _traffic(table, target), strict=True)
-    )
-    if not conv.weights.size_bytes:
-        weights = NO_TRAFFIC
-    tile, tiles = table.tilings, table.tiles
-    step = table.compute_cycles / tiles
-    per_pass = tiles / table.passes
+def _fetched(axis: WindowAxis, extent: Column, count: Column) -> tuple[Column, Column, Column]:
+    """The input positions that one tile reads at most, that the first reads, and that all do."""
+    whole = max(1, axis.input_end(axis.size))
+    window = (extent - 1) * axis.stride + axis.span
+    most = np.minimum(window, whole)
+    together = np.minimum(whole + (count - 1) * (axis.span - axis.stride), count * most)
+    return most, np.maximum(1, np.minimum(window - axis.pad, whole)), np.maximum(1, together)
 
-    # The operand that changes once a pass queues behind the one that changes with every tile.
-    outer = np.where(tile.keeps_weights, weights.each_cycles, source.each_cycles)
-    inner = np.where(tile.keeps_weights, source.each_cycles, weights.each_cycles)
-    inner_streams = np.where(tile.keeps_weights, source.transfers, weights.transfers) == tiles
-    lead = np.where(
-        inner_streams,
-        2 * (step - np.minimum(inner, step)),
-        np.minimum(per_pass, target.hardware.cp.queue_depth) * step,
-    )
-    changes = np.where(tile.keeps_weights, weights.transfers, source.transfers) == table.passes
-    stall = changes * (table.passes - 1) * np.maximum(0, outer - lead)
-    if places[0] is not Place.CHIP:
-        # A fill's first tile brings its halo too, and all its loads fall into the first pass.
-        first_bytes = table.input.space_bytes / np.minimum(source.transfers, tile.slots)
-        halo = np.maximum(0, first_bytes - table.input.each_bytes) / target.link.bytes_per_cycle
-        behind = (source.transfers - 1) * np.maximum(0, source.each_cycles - step)
-        stall += tile.fills_input * np.maximum(halo, behind)
 
-    loads = source.plus(weights)
-    unhidden = loads.engine_cycles + stores.engine_cycles - loads.each_cycles - stores.each_cycles
-    stall = np.where(tile.slots == 1, unhidden, stall)
-    return estimate(tiles, tiles, table.compute_cycles, loads, stores, target, stall)
+def _widest(extent: Column, channels: int, depth: int) -> Column:
+    """The last tile along the channels carries their padding."""
+    last = depth - (np.ceil(channels / extent) - 1) * extent
+    return np.maximum(np.minimum(extent, depth), last)

@@ -1,172 +1,134 @@
 """The commands of one tiled convolution, matrix product or pool."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import TileRun, WindowAxis
-from trinity_sim.compiler.kernels.base import (
-    Code,
-    Place,
-    Places,
+from trinity_sim.compiler.kernels.base import Code, Place, Places
+from trinity_sim.compiler.kernels.conv.candidates import Tiled
+from trinity_sim.compiler.kernels.conv.shape import (
+    AXES,
+    COLUMNS,
+    IMAGES,
+    IN,
+    INPUT,
+    OUT,
+    OUTPUT,
+    ROWS,
+    WEIGHTS,
+    ConvShape,
 )
-from trinity_sim.compiler.kernels.conv.shape import ConvShape
-from trinity_sim.compiler.kernels.conv.tilings import Tiling, tile_work, weight_tile_bytes
+from trinity_sim.compiler.kernels.conv.tilings import LEVELS, ORDERS, Tiling
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Hardware
-from trinity_sim.program import Body, Compute, Ring, Slots, Transfer, commands, loops
-from trinity_sim.work import PARTIAL_SUM_BYTES, ceil_div
-
-INPUT, WEIGHTS, OUTPUT = range(3)
-_IMAGES, _ROWS, _COLUMNS, _OUT, _IN = range(5)
+from trinity_sim.program import Body, Compute, Ring, Slots, Transfer, loops
+from trinity_sim.work import Count, ceil_div
 
 
-class _Run(NamedTuple):
-    cut: TileRun
+class _Position(NamedTuple):
+    """Where one loop stands."""
+
+    run: TileRun
     is_first: bool
     is_last: bool
 
 
-def emit_conv(conv: ConvShape, tile: Tiling, places: Places, hardware: Hardware) -> Code:
-    return _Emitter(conv, tile, places, hardware).code()
-
-
-class _Emitter:
-    def __init__(self, conv: ConvShape, tile: Tiling, places: Places, hardware: Hardware) -> None:
-        self._nest, self._tile, self._places, self._hardware = conv, tile, places, hardware
-        axes = [
-            (WindowAxis.pointwise(conv.output.batch), tile.images),
-            (conv.rows, tile.rows),
-            (conv.columns, tile.columns),
-            (WindowAxis.pointwise(conv.output.channels), tile.out_channels),
-            (WindowAxis.pointwise(conv.in_channels), tile.in_channels),
-        ]
-        self._runs = [_runs(axis.cut(extent)) for axis, extent in axes]
-        self._is_cut = [extent < axis.size for axis, extent in axes]
-        pixels = (_IMAGES, _ROWS, _COLUMNS)
-        self._order = (_OUT, *pixels, _IN) if tile.keeps_weights else (*pixels, _OUT, _IN)
-        self._follows = {
-            INPUT: {
-                _ROWS,
-                _COLUMNS,
-                _IN,
-                *[_OUT] * (conv.groups > 1),
-                *[_IMAGES] * (conv.input.batch > 1),
-            },
-            WEIGHTS: {_OUT, _IN, *[_IMAGES] * conv.weights.per_batch},
-        }
-        self._loaded = [
-            operand
-            for operand in (WEIGHTS, INPUT)
-            if places[operand] is not Place.CHIP and (operand == INPUT or conv.weights.size_bytes)
-        ]
+class ConvEmitter:
+    def __init__(
+        self, conv: ConvShape, tiled: Tiled, row: int, places: Places, hardware: Hardware
+    ) -> None:
+        self._conv, self._tiled, self._row = conv, tiled, row
+        self._places, self._hardware = places, hardware
+        self._tiling = tiling = Tiling(*[int(column[row]) for column in tiled.tilings])
+        axes = [WindowAxis.pointwise(size) for size in conv.sizes]
+        axes[ROWS:OUT] = conv.rows, conv.columns
+        self._positions = [_positions(axes[axis].cut(tiling[axis])) for axis in AXES]
+        counts = [ceil_div(size, extent) for size, extent in zip(conv.sizes, tiling, strict=False)]
+        levels, forgets = LEVELS[tiling.order].tolist(), hardware.dla.keeps == "nothing"
+        self._transfers = [int(self._of(passage.traffic.transfers)) for passage in tiled.operands]
+        self._kept_along: dict[int, list[int]] = {}  # For each operand that is loaded.
+        for operand in (WEIGHTS, INPUT):
+            if places[operand] is not Place.CHIP and self._transfers[operand]:
+                fills = operand == INPUT and tiling.fills_input
+                reloads = conv.reloads(operand, counts, levels, fills)
+                self._kept_along[operand] = [a for a in AXES if not (reloads[a] or forgets)]
+        # The operand that changes less often goes first, while the other's slots are in use.
+        self._rarest_first = sorted(self._kept_along, key=self._transfers.__getitem__)
 
     def code(self) -> Code:
-        body = self._loops(0, {})
-        sums = self._sums_bytes()
-        rings = [self._ring(operand, body) for operand in (INPUT, WEIGHTS, OUTPUT)]
-        sums_memory = self._hardware.memory_of(self._nest.unit, sums=True)
-        if sums_memory != rings[OUTPUT].memory:  # Results leave straight from the accumulator.
-            rings[OUTPUT] = rings[OUTPUT]._replace(size_bytes=0)
-            sums *= min(self._tile.slots, 1 + any(self._is_cut[:_IN]))
-        elif not self._is_cut[_IN]:
-            sums = 0
-        tile = Tile(*self._tile[1:5])
-        return Code(body, (*rings, Ring(1, sums, sums_memory)), (tile,), self._tile.slots == 1)
+        tiling, unit, hardware = self._tiling, self._conv.unit, self._hardware
+        rings = []
+        for operand, size_bytes in enumerate(self._tiled.ring_bytes(self._places)):
+            slots = max(1, self._transfers[operand])
+            is_whole = operand == INPUT and tiling.fills_input
+            if self._places[operand] is Place.DRAM and not is_whole:
+                slots = min(slots, tiling.slots)
+            rings.append(Ring(slots, int(self._of(size_bytes)), hardware.memory_of(unit)))
+        sums_bytes = int(self._of(self._tiled.sums_bytes))
+        rings.append(Ring(1, sums_bytes, hardware.memory_of(unit, sums=True)))
+        tile = Tile(tiling.rows, tiling.columns, tiling.in_channels, tiling.out_channels)
+        is_single = tiling.slots == 1 and max(self._transfers) > 1
+        return Code(self._loops(ORDERS[tiling.order], {}), tuple(rings), (tile,), is_single)
 
-    def _sums_bytes(self) -> int:
-        tile = self._tile
-        rows, columns = (
-            max(run.cut.stored for run in self._runs[axis]) for axis in (_ROWS, _COLUMNS)
-        )
-        return int(tile.images * rows * columns * tile.out_channels * PARTIAL_SUM_BYTES)
+    def _of(self, column: Count) -> float:
+        return float(column[self._row] if hasattr(column, "shape") else column)
 
-    def _ring(self, operand: int, body: Body) -> Ring:
-        sizes: Counter[int] = Counter()
-        for command, times in commands(body):
-            if isinstance(command, Transfer) and command.slots.ring == operand:
-                sizes[command.size_bytes] += times
-        memory = self._hardware.memory_of(self._nest.unit)
-        if self._places[operand] is not Place.DRAM:
-            return Ring(max(1, sizes.total()), 0, memory)
-        if operand == INPUT and self._tile.fills_input:
-            return Ring(max(1, sizes.total()), self._nest.input.size_bytes, memory)
-        slots = min(self._tile.slots, sizes.total())
-        return Ring(max(1, slots), slots * max(sizes, default=0), memory)
-
-    def _loops(self, level: int, at: dict[int, _Run]) -> Body:
-        if level == len(self._order):
-            return self._tile_commands(at)
-        axis = self._order[level]
+    def _loops(self, order: tuple[int, ...], at: dict[int, _Position]) -> Body:
+        if not order:
+            return self._tile(at)
         return loops(
-            (run.cut.times, self._loops(level + 1, {**at, axis: run})) for run in self._runs[axis]
+            (position.run.times, self._loops(order[1:], {**at, order[0]: position}))
+            for position in self._positions[order[0]]
         )
 
-    def _tile_commands(self, at: dict[int, _Run]) -> Body:
-        conv = self._nest
-        images, rows, columns, outs, ins = (at[axis].cut for axis in range(5))
-        tile = self._tile._replace(images=images.size, in_channels=ins.size, out_channels=outs.size)
-        loads = [load for operand in self._loaded if (load := self._load(operand, at, tile))]
-        trips = (not at[_IN].is_first) + (not at[_IN].is_last)
-        work = tile_work(conv, tile, rows.size * columns.size, trips)
-        reads = tuple(Slots(operand) for operand in self._loaded if self._is_read(operand, at))
-        padding = (conv.output.depth - conv.output.channels) * at[_OUT].is_last
-        depth = outs.size + padding
-        size = conv.output.region_bytes(images.size * rows.stored * columns.stored, depth)
-        if not (size and at[_IN].is_last and self._places[OUTPUT] is not Place.CHIP):
-            return (*loads, Compute(conv.unit, work, reads))
-        run = conv.output.run_bytes(rows.stored, columns.stored, depth)
-        store = Transfer(conv.unit, False, Slots(OUTPUT), size, run)
-        return (*loads, Compute(conv.unit, work, reads, (Slots(OUTPUT),)), store)
-
-    def _is_read(self, operand: int, at: dict[int, _Run]) -> bool:
-        """A tile that lies wholly in the padding reads no input."""
-        return operand == WEIGHTS or bool(at[_ROWS].cut.fetched and at[_COLUMNS].cut.fetched)
-
-    def _load(self, operand: int, at: dict[int, _Run], tile: Tiling) -> Transfer | None:
-        """An operand is loaded whenever a loop that it follows has moved on."""
-        follows = self._follows[operand]
-        innermost = max(
-            (i for i, axis in enumerate(self._order) if axis in follows and self._is_cut[axis]),
-            default=-1,
-        )
-        repeated = [
-            i for i, axis in enumerate(self._order) if axis not in follows and not at[axis].is_first
+    def _tile(self, at: dict[int, _Position]) -> Body:
+        conv, result = self._conv, self._conv.output
+        tile = [at[axis].run.size for axis in AXES]
+        later = {axis for axis, position in at.items() if not position.is_first}
+        loads = [
+            load
+            for operand in (self._rarest_first if later else self._kept_along)
+            if later.isdisjoint(self._kept_along[operand])
+            if (load := self._load(operand, at, tile)).size_bytes
         ]
-        fills = operand == INPUT and tile.fills_input
-        is_same = bool(repeated and (fills or max(repeated) > innermost))
-        if is_same and self._hardware.dla.keeps != "nothing":
-            return None  # It is still on chip.
-        size, run, whole = self._weights(tile) if operand == WEIGHTS else self._input(at, tile)
-        reuse = (size if is_same else whole) if repeated and self._hardware.cache.size else 0
-        return (
-            Transfer(self._nest.unit, True, Slots(operand), size, run, 0, reuse) if size else None
-        )
+        work = conv.work(tile, (not at[IN].is_first) + (not at[IN].is_last))
+        in_padding = not (at[ROWS].run.fetched and at[COLUMNS].run.fetched)
+        reads = tuple([Slots(each) for each in self._kept_along if each != INPUT or not in_padding])
+        rows, columns = at[ROWS].run.stored, at[COLUMNS].run.stored
+        depth = tile[OUT] + (result.depth - result.channels) * at[OUT].is_last
+        size = result.region_bytes(tile[IMAGES] * rows * columns, depth)
+        if not (size and at[IN].is_last and self._places[OUTPUT] is not Place.CHIP):
+            return (*loads, Compute(conv.unit, work, reads))
+        store = self._transfer(OUTPUT, size, result.run_bytes(rows, columns, depth))
+        return (*loads, Compute(conv.unit, work, reads, (store.slots,)), store)
 
-    def _weights(self, tile: Tiling) -> tuple[int, int, int]:
-        """A tile's bytes and run, and the bytes that pass before it is needed again."""
-        weights, size = self._nest.weights, weight_tile_bytes(self._nest, tile)
-        run = size if weights.is_constant else min(size, weights.run_bytes)
-        one_pass = weight_tile_bytes(self._nest, tile._replace(in_channels=self._nest.in_channels))
-        return size, run, one_pass if tile.keeps_weights else weights.size_bytes
-
-    def _input(self, at: dict[int, _Run], tile: Tiling) -> tuple[int, int, int]:
-        conv, source = self._nest, self._nest.input
-        cuts = at[_ROWS].cut, at[_COLUMNS].cut
-        rows, columns = (cut.fresh if tile.fills_input else cut.fetched for cut in cuts)
-        depth = tile.in_channels * ceil_div(tile.out_channels, conv.filters_per_group)
-        if at[_IN].is_last and (conv.groups == 1 or at[_OUT].is_last):
+    def _load(self, operand: int, at: dict[int, _Position], tile: list[int]) -> Transfer:
+        conv, source = self._conv, self._conv.input
+        if operand == WEIGHTS:
+            size = conv.weight_bytes(tile)
+            run = size if conv.weights.is_constant else min(size, conv.weights.run_bytes)
+            return self._transfer(WEIGHTS, size, run)
+        runs = at[ROWS].run, at[COLUMNS].run
+        rows, columns = [run.fresh if self._tiling.fills_input else run.fetched for run in runs]
+        depth = conv.read_channels(tile)
+        if at[IN].is_last and (conv.groups == 1 or at[OUT].is_last):
             depth += source.depth - source.channels
-        pixels = (tile.images if source.batch > 1 else 1) * rows * columns
-        one_pass = (
-            source.size_bytes if tile.keeps_weights else source.region_bytes(pixels, source.depth)
+        pixels = (tile[IMAGES] if source.batch > 1 else 1) * rows * columns
+        size = source.region_bytes(pixels, depth)
+        return self._transfer(INPUT, size, source.run_bytes(rows, columns, depth))
+
+    def _transfer(self, operand: int, size_bytes: int, run_bytes: int) -> Transfer:
+        traffic = self._tiled.operands[operand].traffic
+        cached = self._of(traffic.cached_bytes) and (
+            self._of(traffic.cached_bytes) / self._of(traffic.burst_bytes)
         )
-        return source.region_bytes(pixels, depth), source.run_bytes(rows, columns, depth), one_pass
+        slots = Slots(operand)
+        return Transfer(self._conv.unit, operand != OUTPUT, slots, size_bytes, run_bytes, 0, cached)
 
 
-def _runs(cuts: list[TileRun]) -> list[_Run]:
+def _positions(runs: list[TileRun]) -> list[_Position]:
     """The first and the last tile stand alone, since they load what others find on chip."""
-    if cuts[0].times > 1:
-        cuts[:1] = cuts[0]._replace(times=1), cuts[0]._replace(times=cuts[0].times - 1)
-    if cuts[-1].times > 1:
-        cuts[-1:] = cuts[-1]._replace(times=cuts[-1].times - 1), cuts[-1]._replace(times=1)
-    return [_Run(cut, index == 0, index == len(cuts) - 1) for index, cut in enumerate(cuts)]
+    if runs[0].times > 1:
+        runs[:1] = runs[0]._replace(times=1), runs[0]._replace(times=runs[0].times - 1)
+    if runs[-1].times > 1:
+        runs[-1:] = runs[-1]._replace(times=runs[-1].times - 1), runs[-1]._replace(times=1)
+    return [_Position(run, index == 0, index == len(runs) - 1) for index, run in enumerate(runs)]

@@ -1,0 +1,140 @@
+"""The graph that the search walks: what is on chip at each cut, and the moves that fit.
+
+No rate and no size of array has a say in it, so a better chip has every route of a lesser one.
+"""
+
+import sys
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trinity_sim.compiler.kernels.base import Problem
+from trinity_sim.compiler.kernels.table import Column
+from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.schedule.groups import groupings_of
+from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
+from trinity_sim.hardware import Hardware
+from trinity_sim.work import Unit
+
+_STATES_PER_CUT = 8
+
+
+class Problems:
+    """Numbers the problems of one workload, so that equal ones are priced once."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Problem, int] = {}
+        self._problems: list[Problem] = []
+
+    def number(self, problem: Problem) -> int:
+        number = self._numbers.setdefault(problem, len(self._problems))
+        if number == len(self._problems):
+            self._problems.append(problem)
+        return number
+
+    def __getitem__(self, number: int) -> Problem:
+        return self._problems[number]
+
+    def __len__(self) -> int:
+        return len(self._problems)
+
+
+class Edges(NamedTuple):
+    """As columns, by rising source."""
+
+    source: Column  # A state's number.
+    target: Column
+    problem: Column
+    room_bytes: Column  # What the whole tensors leave for rings and prefetches.
+    wanted_bytes: Column  # The most that a group after it could have prefetched.
+    trips: Column
+
+
+class Routes(NamedTuple):
+    states: int  # State 0 is the start and the last is the end. Every edge leads to a higher one.
+    edges: Edges
+    moves: list[Move]  # For each edge.
+    problems: Problems
+    needed: frozenset[int]  # The problems that its edges pose.
+
+
+def capacity_of(unit: Unit, hardware: Hardware) -> int:
+    return hardware.capacity_bytes.get(hardware.memory_of(unit), sys.maxsize)
+
+
+def routes_of(workload: Workload, hardware: Hardware) -> Routes:
+    return _routes(workload, tuple(capacity_of(unit, hardware) for unit in Unit))
+
+
+@lru_cache(maxsize=16)
+def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[int]]:
+    return Residency(workload), Problems(), _wanted_bytes(workload)
+
+
+@lru_cache(maxsize=16)
+def _routes(workload: Workload, capacities: tuple[int, ...]) -> Routes:
+    capacity = dict(zip(Unit, capacities, strict=True))
+    residency, problems, wanted_bytes = _for_all_capacities(workload)
+    reached: list[dict[OnChip, None]] = [{OnChip(): None} for _ in range(len(workload.tasks) + 1)]
+    moves: dict[tuple[int, OnChip], list[Move]] = {}
+    for cut, states in enumerate(reached[:-1]):
+        for state in _most_promising(list(states), cut):
+            moves[cut, state] = [
+                move
+                for move in residency.moves_from(cut, state)
+                if move.held_bytes + move.grouping.kernel.least_space_bytes
+                <= capacity[move.grouping.unit]
+            ]
+            for move in moves[cut, state]:
+                reached[move.grouping.end][move.after] = None
+    moves[len(workload.tasks), OnChip()] = []
+
+    numbers = {state: number for number, state in enumerate(moves)}
+    trips = [task.trips for task in workload.tasks]
+    rows, taken = [], []
+    for source, own in enumerate(moves.values()):
+        for move in own:
+            grouping, places, after, held_bytes, _ = move
+            if target := numbers.get((grouping.end, after)):
+                kernel, size_bytes = grouping.kernel, capacity[grouping.unit]
+                problem = Problem(kernel, places, size_bytes < kernel.comfortable_bytes)
+                room = size_bytes - held_bytes, wanted_bytes[grouping.end]
+                rows.append(
+                    (source, target, problems.number(problem), *room, trips[grouping.start])
+                )
+                taken.append(move)
+    columns = np.array(rows, float).T
+    edges = Edges(*columns[:3].astype(int), *columns[3:])
+    return Routes(len(moves), edges, taken, problems, frozenset(edges.problem.tolist()))
+
+
+def _most_promising(states: list[OnChip], cut: int) -> list[OnChip]:
+    """Those that hold most for how long they block the memory, from nothing up to all that fits.
+
+    With nothing on chip every layer that can run at all does, so that state always stays.
+    """
+    if len(states) <= _STATES_PER_CUT:
+        return states
+    states.sort(key=lambda state: state.byte_tasks - (cut - 1) * sum(state.size_bytes))
+    front, others = states[:1], list[OnChip]()
+    for state in states[1:]:
+        (front if sum(state.size_bytes) > sum(front[-1].size_bytes) else others).append(state)
+    if len(front) <= _STATES_PER_CUT:
+        return (front + others)[:_STATES_PER_CUT]
+    middle, count = front[3:-2], _STATES_PER_CUT - 5
+    return (
+        front[:3]
+        + [middle[(2 * i + 1) * len(middle) // (2 * count)] for i in range(count)]
+        + front[-2:]
+    )
+
+
+def _wanted_bytes(workload: Workload) -> list[int]:
+    """At each cut. Only a group on the same unit, and in the same loop, prefetches for the next."""
+    wanted, tasks = [0] * (len(workload.tasks) + 1), workload.tasks
+    for cut in range(1, len(tasks) * workload.fused):
+        before, after = tasks[cut - 1 : cut + 1]
+        if (before.kernel.unit, before.loop) == (after.kernel.unit, after.loop):
+            wanted[cut] = max(g.kernel.prefetchable_bytes for g in groupings_of(workload)[cut])
+    return wanted
