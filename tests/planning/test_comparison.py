@@ -28,6 +28,27 @@ def test_errors_by_hand_with_the_worst_first(tmp_path):
     assert result.baseline_error == pytest.approx(1 - 64 / CYCLES * (1 + 1.25 + 0.5) / 3)
 
 
+def test_a_row_has_its_own_figures_and_setup(tmp_path):
+    """The row's 100 cycles for the layer win over --set, and its clock converts its time."""
+    (tmp_path / "m.csv").write_text(
+        f"{HEADER},set,setup_cycles\nplain,{LAYER},{CYCLES},\n"
+        f"own,{LAYER},,1,clock = 500MHz; cp.layer_overhead=200ns;dram.bandwidth=8GB/s,88"
+    )
+    figures = {**ROUND, "cp.layer_overhead": "0 s", "dram.bandwidth": "16 GB/s"}
+    own, plain = trinity_sim.compare(tmp_path / "m.csv", overrides=figures).cases
+    assert (plain.predicted_cycles, own.predicted_cycles) == (CYCLES, CYCLES + 100 + 88)
+    assert (own.measured_cycles, own.predicted_latency_s) == pytest.approx((500, 800e-9))
+
+
+def test_a_suspect_case_is_shown_but_counted_apart(tmp_path):
+    (tmp_path / "m.csv").write_text(
+        f"{HEADER},suspect\na,{LAYER},{CYCLES / 1.1},,no\nb,{LAYER},{2 * CYCLES},,Yes"
+    )
+    result = trinity_sim.compare(tmp_path / "m.csv", overrides=ROUND)
+    assert [(case.name, case.suspect) for case in result.cases] == [("b", True), ("a", False)]
+    assert (result.mean_absolute_error, result.error_with_suspects) == pytest.approx((0.1, 0.3))
+
+
 def test_a_model_case_takes_as_long_as_its_run(tmp_path):
     (tmp_path / "m.csv").write_text("name,model,batch,cycles\na,keyword-spotter,2,1000")
     (case,) = trinity_sim.compare(tmp_path / "m.csv").cases

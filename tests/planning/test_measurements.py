@@ -52,6 +52,13 @@ def test_a_layer_takes_its_activation_and_tile(read):
     assert (op.tile.height, op.tile.width, op.tile.out_channels) == (2, None, 3)
 
 
+def test_a_layer_takes_its_loop_order_family_and_figures(read):
+    header = f"{HEADER},tile_height,loop_order,family,set"
+    (case,) = read(f"{header}\na,conv,8,8,4,4,1,1,9,2,kchw,ResNet,dla.rows=8;clock=2GHz;").cases
+    assert (case.graph.ops[0].tile.order, case.family) == ("KCHW", "resnet")
+    assert case.settings == {"dla.rows": 8, "clock": 2e9}
+
+
 def test_a_model_is_found_beside_the_file_and_resized(read):
     cases = read(
         "name,model,shape,batch,precision,latency_us\n"
@@ -94,6 +101,15 @@ def test_a_spreadsheet_reads_like_a_clean_file(read):
         (f"{HEADER},batch\na,conv,8,8,4,4,1,1,5,2", 'column "batch": a single layer'),
         (f"{HEADER},activation\na,conv,8,8,4,4,1,1,5,swosh", "swosh"),
         (f"{HEADER},latency_us\na,conv,8,8,4,4,1,1,5,5", "Keep one of them"),
+        (f"{HEADER},loop_order\na,conv,8,8,4,4,1,1,5,HWKC", '"loop_order": the row pins no tile'),
+        (f"{HEADER},loop_order\na,conv,8,8,4,4,1,1,5,HWK", '"loop_order": "HWK" is no order'),
+        ("name,model,cycles,set\na,net.toml,5,dla.row=4", 'column "set": unknown hardware key'),
+        ("name,model,cycles,set\na,net.toml,5,clock", 'column "set": "clock" has no value'),
+        ("name,model,cycles,set\na,net.toml,5,dla.rows=0", 'column "set": dla.rows: "0" is out'),
+        ("name,model,cycles,set\na,net.toml,5,dla.rows=1;dla.rows=2", "dla.rows is given twice"),
+        ("name,model,cycles,setup_cycles\na,net.toml,5,-1", '"setup_cycles": -1 is below zero'),
+        ("name,model,cycles,suspect\na,net.toml,5,maybe", "Write yes or no"),
+        ("name,model,cycles,suspect\na,net.toml,5,yes", "every row is suspect"),
         ("name,op,height,cycles\na,conv,8,5", 'line 2 ("a"): the column "width" is missing'),
         ("name,model\na,net.toml", 'the column "cycles" or "latency_us" is missing'),
         ("name,cycles\na,5", 'the column "model" or "op" is missing'),

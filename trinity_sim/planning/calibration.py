@@ -47,6 +47,7 @@ def calibrate(
     if not isinstance(folds, int) or folds < 2:
         raise TrinitySimError(f"{folds} folds cannot cross-validate. Give 2 or more.")
     data = read_measurements(measurements)
+    data = replace(data, cases=tuple(case for case in data.cases if not case.is_suspect))
     before = comparison_of(data, start)
 
     fitters = fitters_for(data.cases, start, keys)

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from trinity_sim.analysis.cautions import compilation_warnings
 from trinity_sim.analysis.execution import Execution, execute, main_bound
@@ -28,11 +28,8 @@ def compare(
 
 def comparison_of(measurements: Measurements, hardware: Hardware) -> Comparison:
     executions = [execute_case(case, hardware) for case in measurements.cases]
-    cases = [
-        _compared(case, execution, hardware)
-        for case, execution in zip(measurements.cases, executions, strict=True)
-    ]
-    peak = hardware.peak_macs_per_cycle
+    cases = list(map(_compared, measurements.cases, executions))
+    errors = [case.error for case in cases if not case.suspect]
     info = hardware_info(hardware)
     return Comparison(
         measurements=measurements.name,
@@ -40,10 +37,17 @@ def comparison_of(measurements: Measurements, hardware: Hardware) -> Comparison:
         models=tuple(dict.fromkeys(case.model for case in measurements.cases if case.model)),
         hardware=info,
         cases=tuple(sorted(cases, key=lambda case: -abs(case.error))),
-        mean_absolute_error=statistics.fmean(abs(case.error) for case in cases),
-        median_absolute_error=statistics.median(abs(case.error) for case in cases),
-        mean_error=statistics.fmean(case.error for case in cases),
-        baseline_error=statistics.fmean(abs(c.macs / peak / c.measured_cycles - 1) for c in cases),
+        mean_absolute_error=mean_absolute(errors),
+        median_absolute_error=statistics.median(map(abs, errors)),
+        mean_error=statistics.fmean(errors),
+        baseline_error=mean_absolute(
+            _error_at_peak(case, execution)
+            for case, execution in zip(measurements.cases, executions, strict=True)
+            if not case.is_suspect
+        ),
+        error_with_suspects=(
+            mean_absolute(case.error for case in cases) if len(errors) < len(cases) else None
+        ),
         assumption=info.assumption,
         warnings=(*measurements.warnings, *unit_warnings(hardware), *_warnings(cases, executions)),
     )
@@ -51,22 +55,39 @@ def comparison_of(measurements: Measurements, hardware: Hardware) -> Comparison:
 
 def execute_case(case: Case, hardware: Hardware) -> Execution:
     with refusals_at(case.place):
-        return execute(case.graph, hardware, case.options)
+        return execute(case.graph, case.design(hardware), case.options)
 
 
-def _compared(case: Case, execution: Execution, hardware: Hardware) -> ComparedCase:
-    measured = case.measured_cycles(hardware.clock)
+def mean_absolute(errors: Iterable[float]) -> float:
+    return statistics.fmean(map(abs, errors))
+
+
+def _compared(case: Case, execution: Execution) -> ComparedCase:
+    clock_hz = execution.compilation.hardware.clock
+    measured, predicted = case.measured_cycles(clock_hz), execution.cycles + case.setup_cycles
     return ComparedCase(
         name=case.name,
         line=case.line,
         measured_cycles=measured,
-        measured_latency_s=case.latency_s or measured / hardware.clock,
-        predicted_cycles=execution.cycles,
-        predicted_latency_s=execution.cycles / hardware.clock,
-        error=execution.cycles / measured - 1,
-        macs=sum(layer.op.macs * layer.op.trips for layer in execution.compilation.workload.layers),
+        measured_latency_s=case.latency_s or measured / clock_hz,
+        predicted_cycles=predicted,
+        predicted_latency_s=predicted / clock_hz,
+        error=predicted / measured - 1,
+        macs=_macs(execution),
         bound=main_bound(execution.timings),
+        family=case.family,
+        suspect=case.is_suspect,
     )
+
+
+def _macs(execution: Execution) -> int:
+    return sum(layer.op.macs * layer.op.trips for layer in execution.compilation.workload.layers)
+
+
+def _error_at_peak(case: Case, execution: Execution) -> float:
+    design = execution.compilation.hardware
+    cycles = _macs(execution) / design.peak_macs_per_cycle + case.setup_cycles
+    return cycles / case.measured_cycles(design.clock) - 1
 
 
 def _warnings(cases: Sequence[ComparedCase], executions: Sequence[Execution]) -> Iterator[str]:

@@ -126,7 +126,8 @@ class Fitter:
             program = self._program(case, compiled_for)
         except CompileError:
             return _CANNOT_RUN
-        cycles = sum(timing.cycles for timing in time_program(program, design))
+        design = case.design(design)
+        cycles = case.setup_cycles + sum(timing.cycles for timing in time_program(program, design))
         return math.log(cycles / case.measured_cycles(design.clock))
 
     def _descend(self, residuals: Residuals, start: Vector) -> Vector:

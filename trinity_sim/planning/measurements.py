@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from trinity_sim.files import read_bytes
 from trinity_sim.files.kinds import MEASUREMENTS, read_as
 from trinity_sim.files.tables import Row, Table, parse_table
 from trinity_sim.graph import Graph
+from trinity_sim.hardware import Hardware, Value, figure_key, parse_figure
 from trinity_sim.readers.description import read_description
 from trinity_sim.results.subjects import ModelInfo
 from trinity_sim.scenarios.references import model_source, refusals_at
@@ -21,10 +22,12 @@ from trinity_sim.scenarios.references import model_source, refusals_at
 _TIMES = ("cycles", "latency_us")
 _MODEL_COLUMNS = ("model", "shape", "batch", "signature", "trips", "depth_axes", "precision")
 _TILE_KEYS = ("height", "width", "in_channels", "out_channels")
-_TILE_COLUMNS = tuple(f"tile_{key}" for key in _TILE_KEYS)
+_TILE_COLUMNS = (*(f"tile_{key}" for key in _TILE_KEYS), "loop_order")
 _LAYER_COLUMNS = ("op", *_TILE_KEYS, "kernel", "stride", "activation", *_TILE_COLUMNS)
-_COLUMNS = {"name", *_TIMES, *_MODEL_COLUMNS, *_LAYER_COLUMNS}
+_CASE_COLUMNS = ("name", *_TIMES, "family", "set", "setup_cycles", "suspect")
+_COLUMNS = {*_CASE_COLUMNS, *_MODEL_COLUMNS, *_LAYER_COLUMNS}
 _OPS = ("conv", "depthwise", "dense", "add")
+_YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0", "")
 _HEADER = "a row of column names: name, cycles or latency_us, and model or op"
 
 
@@ -37,7 +40,15 @@ class Case:
     options: Options
     cycles: float | None  # What was measured: either this or the latency.
     latency_s: float
-    model: ModelInfo | None = None  # None for a single layer.
+    model: ModelInfo | None  # None for a single layer.
+    family: str  # Empty if the case is a family of its own.
+    settings: Mapping[str, Value]  # Figures of this case alone, which nothing overrides.
+    setup_cycles: int  # Inside the measurement, but not the inference.
+    is_suspect: bool
+
+    def design(self, hardware: Hardware) -> Hardware:
+        """The hardware that this case ran on."""
+        return hardware.with_figures(self.settings) if self.settings else hardware
 
     def measured_cycles(self, clock_hz: float) -> float:
         return self.cycles or self.latency_s * clock_hz
@@ -58,6 +69,8 @@ def read_measurements(path: str | os.PathLike[str]) -> Measurements:
         for choices in (("name",), _TIMES, ("model", "op")):
             _require(table.rows[0], *choices)
     cases = tuple(map(_case, table.rows))
+    if all(case.is_suspect for case in cases):
+        raise TrinitySimError(f'{name}: every row is suspect. Write "no" for those that you trust.')
     sha256 = hashlib.sha256(data).hexdigest()
     return Measurements(name, sha256, cases, tuple(_warnings(table, cases)))
 
@@ -96,8 +109,46 @@ def _case(row: Row) -> Case:
         graph, options, info = _model(row)
     else:
         graph, options, info = _layer(row), Options(schedule="layerwise"), None
-    cycles, latency_s = (time, 0.0) if column == "cycles" else (None, time / 1e6)
-    return Case(row.text("name"), row.line, row.place, graph, options, cycles, latency_s, info)
+    return Case(
+        name=row.text("name"),
+        line=row.line,
+        place=row.place,
+        graph=graph,
+        options=options,
+        cycles=time if column == "cycles" else None,
+        latency_s=0.0 if column == "cycles" else time / 1e6,
+        model=info,
+        family=" ".join(row.text("family").casefold().split()),
+        settings=_settings(row),
+        setup_cycles=_setup_cycles(row),
+        is_suspect=_is_suspect(row),
+    )
+
+
+def _settings(row: Row) -> dict[str, Value]:
+    settings = {}
+    with refusals_at(f'{row.place}, column "set"'):
+        for item in filter(str.strip, row.text("set").split(";")):
+            spelling, equals, written = item.partition("=")
+            if not equals:
+                raise TrinitySimError(f'"{item}" has no value. Write clock=600MHz;dla.rows=16.')
+            if (key := figure_key(spelling)) in settings:
+                raise TrinitySimError(f"{key} is given twice. Keep one.")
+            settings[key] = parse_figure(key, written.strip())
+    return settings
+
+
+def _setup_cycles(row: Row) -> int:
+    cycles = row.number("setup_cycles") if row.text("setup_cycles") else 0
+    if cycles < 0:
+        raise row.error("setup_cycles", f"{cycles:g} is below zero. Correct it, or empty the cell.")
+    return round(cycles)
+
+
+def _is_suspect(row: Row) -> bool:
+    if (answer := row.text("suspect").lower()) not in _YES + _NO:
+        raise row.error("suspect", f'"{row.text("suspect")}" is not an answer. Write yes or no.')
+    return answer in _YES
 
 
 def _model(row: Row) -> tuple[Graph, Options, ModelInfo]:
@@ -141,7 +192,7 @@ def _layer(row: Row) -> Graph:
     layer = {"name": "layer", "op": op, "inputs": inputs, **_geometry(row, op, shape[-1])}
     if (activation := row.text("activation").lower()) not in ("", "none", "linear"):
         layer["activation"] = activation
-    if tile := {key: row.integer(f"tile_{key}") for key in _TILE_KEYS if row.text(f"tile_{key}")}:
+    if tile := _tile(row):
         layer["tile"] = tile
     description = {
         "format_version": 1,
@@ -152,6 +203,17 @@ def _layer(row: Row) -> Graph:
     graph = read_description(description, row.place)
     assert isinstance(graph, Graph)
     return graph
+
+
+def _tile(row: Row) -> dict[str, int | str]:
+    sides = {key: row.integer(f"tile_{key}") for key in _TILE_KEYS if row.text(f"tile_{key}")}
+    if not (order := row.text("loop_order").upper()):
+        return {**sides}
+    if sorted(order) != sorted("HWKC"):
+        raise row.error("loop_order", f'"{order}" is no order. Give H, W, K and C once each.')
+    if not sides:
+        raise row.error("loop_order", "the row pins no tile. Give its tile, or empty the cell.")
+    return {**sides, "order": order}
 
 
 def _geometry(row: Row, op: str, in_channels: int) -> dict[str, Any]:

@@ -12,11 +12,13 @@ class ComparedCase(Record):
     line: int  # In the measurement file.
     measured_cycles: float
     measured_latency_s: float
-    predicted_cycles: int
+    predicted_cycles: int  # With the row's `setup_cycles`.
     predicted_latency_s: float
     error: float  # predicted / measured - 1, so an optimistic prediction is negative.
     macs: int
     bound: str  # What holds up the most predicted cycles.
+    family: str
+    suspect: bool
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ class Comparison(Result):
     models: tuple[ModelInfo, ...]  # Those that it names.
     hardware: HardwareInfo
     cases: tuple[ComparedCase, ...]  # The worst first.
-    mean_absolute_error: float  # Every error is a fraction.
+    mean_absolute_error: float  # Every error is a fraction, and leaves out the suspect cases.
     median_absolute_error: float
     mean_error: float  # The bias.
     baseline_error: float  # The mean absolute error of MACs / peak.
+    error_with_suspects: float | None  # Mean absolute. None if no case is suspect.
     assumption: str
     warnings: tuple[str, ...]

@@ -11,6 +11,7 @@ from trinity_sim.results.comparison import Comparison
 
 def comparison_page(result: Comparison) -> Page:
     cases = text.case_rows(result, NAME_WIDTH)
+    suspects = text.suspects_note(result)
     return Page(
         f"{PurePath(result.measurements).name} on {result.hardware.name}",
         f"Predictions are off by {result.mean_absolute_error:.1%} on average.",
@@ -20,7 +21,7 @@ def comparison_page(result: Comparison) -> Page:
             Card("Bias", f"{result.mean_error:+.1%}", "below zero is too fast"),
             Card("Baseline", f"{result.baseline_error:.1%}", "mean error of MACs / peak"),
         ],
-        notes=[result.assumption],
+        notes=[*[f"Suspects: {suspects}."] * bool(suspects), result.assumption],
         warnings=result.warnings,
         sections=[
             Section(

@@ -17,6 +17,8 @@ def comparison_text(result: Comparison) -> str:
         ("Bias", f"{result.mean_error:+.1%}; below zero, predictions are too fast"),
         ("Baseline", f"{result.baseline_error:.1%} mean absolute error for MACs / peak"),
     ]
+    if note := suspects_note(result):
+        summary.append(("Suspects", note))
     return sections(
         paragraph(f"{result.measurements} on {result.hardware.name}, the worst cases first"),
         facts(summary),
@@ -25,10 +27,24 @@ def comparison_text(result: Comparison) -> str:
     )
 
 
+def suspects_note(result: Comparison) -> str:
+    if result.error_with_suspects is None:
+        return ""
+    return (
+        f"{sum(case.suspect for case in result.cases)} of {len(result.cases)} cases are left out; "
+        f"with them the mean absolute error is {result.error_with_suspects:.1%}"
+    )
+
+
+def case_name(name: str, suspect: bool, width: int) -> str:
+    mark = " (suspect)" * suspect
+    return words.shorten(name, width - len(mark)) + mark
+
+
 def case_rows(result: Comparison, name_width: int) -> list[list[str]]:
     return [
         [
-            words.shorten(case.name, name_width),
+            case_name(case.name, case.suspect, name_width),
             words.duration(case.measured_latency_s),
             words.duration(case.predicted_latency_s),
             f"{case.predicted_cycles:,}",
