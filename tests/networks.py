@@ -139,6 +139,11 @@ random_overrides = st.fixed_dictionaries(
         "dla.pack_taps": st.booleans(),
         "dla.depthwise": st.sampled_from(["columns", "taps", "serial"]),
         "dla.accumulator": st.sampled_from([0, 0, "32 KiB"]),
+        "dla.keeps": st.sampled_from(["results", "results", "operands", "nothing"]),
+        "dla.output_stage": st.booleans(),
+        "dla.folds": st.sampled_from(["tile", "strips"]),
+        "weights.resident": st.sampled_from([0, 0, "4 KiB"]),
+        "weights.bandwidth": st.sampled_from(["none", "none", "1 GB/s"]),
         "cache.size": st.sampled_from([0, 0, "1 MiB"]),
         "dram.bandwidth": st.sampled_from(["1 GB/s", "12.8 GB/s", "50 GB/s"]),
     }

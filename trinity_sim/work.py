@@ -31,6 +31,8 @@ class Work(NamedTuple):
     weight_bits: int = 8
     table_activation: bool = False
     partial_sum_trips: Count = 0  # A split reduction writes sums, reads them back, or both.
+    pixel_rows: Count = 1  # The rows of an image that its pixels lie in.
+    axes: int = 3  # That its command walks: a convolution has two for its image, and a window.
 
     @property
     def results(self) -> Count:

@@ -27,6 +27,8 @@ def test_the_presets_have_their_rating(name, tops):
 def test_every_assumed_figure_lies_in_its_range(name):
     for key, figure in trinity_sim.describe_hardware(name).parameters.items():
         assert figure.source, key
+        if not figure.range and figure.origin != "fitted":
+            continue  # A mechanism that only some chips have is on or off, and not in doubt.
         if figure.origin in ("assumed", "fitted") and FIGURES[key].is_numeric:
             assert figure.range[0] <= figure.value <= figure.range[1], key
         elif figure.origin == "assumed" and not isinstance(figure.value, tuple):

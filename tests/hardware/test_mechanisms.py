@@ -1,10 +1,12 @@
 """The mechanisms of other chips, from a layer to its cycles, against hand calculation."""
 
 import csv
+import math
 
 import pytest
 
 from tests.networks import conv, network, verified_run
+from trinity_sim import TrinitySimError
 
 # 16 bytes a cycle, a 16 x 16 array, and no fixed costs.
 ROUND = {
@@ -124,13 +126,118 @@ def test_a_buffer_that_keeps_only_operands_sends_results_through_dram():
     assert run(*model, dla__keeps="operands").totals.dram_write_bytes == 2 * 1_024
 
 
-@pytest.mark.parametrize(("size", "hits"), [("256 B", 3), ("255 B", 0)])
-def test_a_cache_serves_re_reads_of_what_it_holds_at_its_own_rate(size, hits):
-    figures = {"dla__keeps": "nothing", "dla__single_port": True, **WIDE_PORT}
-    totals = run(*FOUR_TILES, **figures, cache__size=size, cache__bandwidth="8 GB/s").totals
-    assert totals.dram_read_bytes == 1_024 + (4 - hits) * 256
-    expected = hits * 32 + (4 - hits) * 16 + 4 * (16 + 16) + 16
-    assert totals.cycles == pytest.approx(expected, abs=4)  # Each transfer rounds up.
+@pytest.mark.parametrize(("warm", "size"), [(False, 512), (False, 2**30), (True, 4_096)])
+def test_a_cache_loses_lines_as_all_operands_pass_through_it(warm, size):
+    """One tile touches 256 bytes of each operand, and the layer 2,304 in all."""
+    figures = {"dla__keeps": "nothing", "cache__size": size, "cache__warm": warm}
+    first_use, reuse = (1 - math.exp(-footprint / size) for footprint in (2_304, 768))
+    # The line is one pixel, so that none is shared between tiles.
+    totals = run(*FOUR_TILES, **figures, cache__line=16).totals
+    expected = (1_024 + 256) * (first_use if warm else 1) + 3 * 256 * reuse
+    assert totals.dram_read_bytes == pytest.approx(expected, abs=1)
+
+
+def test_a_miss_fetches_a_whole_line_and_a_hit_takes_the_caches_time():
+    layer = conv(16, tile={"in_channels": 16})  # A quarter of each pixel's line at a time.
+    lines = run((1, 1, 16, 64), layer, cache__size=1).totals
+    assert lines.dram_read_bytes == 4 * 1_024 + 1_024
+    hits = run(*FOUR_TILES, cache__size="1 GiB", cache__warm=True, cache__bandwidth="1 GB/s")
+    assert hits.totals.cycles == pytest.approx(256 + 4 * 256 + 16 + 256, abs=6)
+
+
+def test_requests_in_flight_limit_a_transfer():
+    """Four bursts of 16 bytes every 100 cycles; the weights, the input and the output each wait."""
+    figures = {"dram__latency": "100 ns", "dma__requests": 4}
+    assert cycles((1, 1, 16, 16), conv(16, tile=WHOLE), **figures) == 3 * (100 + 400) + 16
+
+
+@pytest.mark.parametrize(("op", "axes"), [(conv(16), 6), ({"op": "dense", "out_channels": 16}, 3)])
+def test_issuing_a_tile_costs_for_each_of_its_axes(op, axes):
+    layer = op | {"tile": {"height": 1}}
+    assert cycles((1, 4, 16, 16), layer, cp__axis_cycles=100) == 4 * axes * 100 + 16 + 16
+
+
+def test_folds_by_strip_take_each_tap_and_pay_for_short_strips():
+    """Each of 3 rows is a strip of 16 and one of 2, which takes 4; the last also loads weights."""
+    result = run((1, 5, 20, 3), conv(16, 3, tile=WHOLE), dla__dataflow="ws", dla__folds="strips")
+    assert result.layers[0].compute_cycles == 9 * (3 * (16 + 4) + 12) + 16 + 30
+
+
+def test_look_ups_run_on_padded_channels():
+    layer = conv(3, activation="swish", tile=WHOLE)
+    result = run((1, 10, 10, 16), layer, layout__granularity=32, **LOOK_UP)
+    assert result.layers[0].compute_cycles == 100 * 32 / 2
+
+
+def test_weights_in_rows_are_read_in_short_runs():
+    layer = conv(16, tile={"out_channels": 4})  # 16 rows of 4 bytes, each a burst of 16.
+    result = run((1, 1, 1, 16), layer, layout__tiled_weights=False)
+    assert sum(a.dram_bytes for a in result.timeline if a.lane == "dla.in") == 16 + 4 * 16 * 16
+
+
+@pytest.mark.parametrize(("order", "input_reads", "weight_reads"), [("KHWC", 2, 1), ("hwkc", 1, 4)])
+def test_a_pinned_loop_order_decides_what_is_read_again(order, input_reads, weight_reads):
+    layer = conv(32, tile={"height": 1, "out_channels": 16, "order": order})
+    read_bytes = run((1, 4, 16, 16), layer).totals.dram_read_bytes
+    assert read_bytes == input_reads * 1_024 + weight_reads * 512
+
+
+@pytest.mark.parametrize(("accumulator", "spilled"), [(4_096, 0), (2_048, 4_096)])
+def test_sums_wait_for_an_outer_reduction_on_chip_or_else_in_dram(accumulator, spilled):
+    layer = conv(16, tile={"height": 1, "in_channels": 16, "order": "CKHW"})
+    totals = run((1, 4, 16, 32), layer, dla__accumulator=accumulator).totals
+    assert totals.dram_read_bytes == 2_048 + 512 + spilled
+    assert totals.dram_write_bytes == 1_024 + spilled
+
+
+def test_a_loop_order_names_each_axis_once():
+    with pytest.raises(TrinitySimError, match="Give H, W, K and C once each"):
+        run((1, 4, 16, 16), conv(16, tile={"order": "HWK"}))
+
+
+@pytest.mark.parametrize(("sum_is_output", "stores"), [(False, 1), (True, 2)])
+def test_an_output_stage_adds_and_scales_at_no_further_pass(sum_is_output, stores):
+    layers = [
+        conv(16, 3, padding="same", name="a", tile=WHOLE),
+        {"op": "add", "inputs": ["a", "x"], "name": "sum"},
+        {"op": "batch_norm", "name": "scaled"},
+    ]
+    outputs = [{"name": name} for name in ["scaled", "sum"][: 1 + sum_is_output]]
+    figures = ROUND | {"dla.keeps": "operands", "dla.output_stage": True}
+    result = verified_run(network((1, 4, 16, 16), *layers, outputs=outputs), figures)
+    assert [layer.compute_cycles for layer in result.layers] == [9 * 64, 0, 0]
+    assert result.totals.dram_read_bytes == 2 * 1_024 + result.totals.weight_bytes
+    assert result.totals.dram_write_bytes == stores * 1_024
+
+
+# 4,096 bytes of weights, 16 cycles of work, and 4 cycles each for the input and the output.
+DENSE = ((1, 1, 1, 64), conv(64, tile=WHOLE))
+
+
+def test_weights_take_their_own_link_and_leave_dram_alone():
+    totals = run(*DENSE, weights__bandwidth="1 GB/s").totals
+    assert (totals.cycles, totals.dram_read_bytes) == (4_096 + 4 + 16 + 4, 64)
+    assert totals.bound == "weights_link"
+
+
+def test_compressed_weights_are_smaller_in_dram_but_not_on_chip():
+    totals = run(*DENSE, weights__compression=4, layout__page=1).totals
+    assert (totals.cycles, totals.dram_read_bytes) == (64 + 4 + 16 + 4, 1_024 + 64)
+    assert (totals.weight_bytes, totals.weight_padded_bytes) == (4_096, 1_024)
+    assert totals.dla_buffer_peak_bytes == 4_096 + 2 * 64
+
+
+@pytest.mark.parametrize(("resident", "streamed"), [(1_024, 3_072), (100_000, 0)])
+def test_resident_weights_load_only_for_the_first_inference(resident, streamed):
+    totals = run(*DENSE, weights__resident=resident).totals
+    assert totals.cycles == streamed / 16 + 4 + 16 + 4
+    assert totals.first_latency_s == pytest.approx((4_096 / 16 + 4 + 16 + 4) / 1e9)
+    assert totals.dla_buffer_peak_bytes == 4_096 + 2 * 64
+
+
+def test_resident_weights_must_leave_room():
+    with pytest.raises(TrinitySimError, match=r"weights\.resident leaves nothing"):
+        run(*DENSE, weights__resident="512 KiB")
 
 
 def test_an_accumulator_bounds_the_tile_and_frees_the_buffer():

@@ -15,7 +15,7 @@ def macs_per_cycle(hardware):
 
 def test_only_assumed_and_fitted_timing_figures_move():
     keys = uncertain_keys(load_hardware("rk3588", {"dram.latency": "90 ns"}), ["dla.rows"])
-    assert {"dla.columns", "dram.bandwidth", "dla.depthwise"} <= set(keys)
+    assert {"dla.columns", "dma.requests", "dla.depthwise"} <= set(keys)
     assert {"clock", "dram.latency", "dla.rows", "energy.mac", "dsp.lanes"}.isdisjoint(keys)
 
 

@@ -53,7 +53,7 @@ def test_what_depends_on_no_assumption(result):
 
 
 def test_an_assumed_granularity_makes_padded_sizes_uncertain(model):
-    moved = {"layout.granularity", "dram.bandwidth"}
+    moved = {"layout.granularity", "dma.requests"}
     found = trinity_sim.sensitivity(model, "rk3588", hold=set(FIGURES) - moved)
     assert "output_padded_bytes" not in found.invariant
     assert any("To trust the fit" in warning for warning in found.warnings)

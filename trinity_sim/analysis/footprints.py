@@ -1,5 +1,6 @@
 """The footprint of a compiled model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -34,7 +35,7 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
         for names, is_input in ((graph.inputs, True), (graph.outputs, False))
     )
     weight_bytes = sum(_sizes(workload, name)[0] for name in workload.constant_bytes)
-    buffers = tuple(_buffers(compilation, weight_bytes))
+    buffers = tuple(_buffers(compilation, math.ceil(weight_bytes / hardware.weights.compression)))
     total_bytes = sum(memory.dram_bytes.values())
     totals = MemoryTotals(
         macs=sum(op.macs * op.trips for op in (*graph.ops, *graph.removed)),

@@ -31,7 +31,9 @@ def layer_timings(execution: Execution, spans: Sequence[GroupSpan]) -> tuple[Lay
     runs = zip(compilation.program.groups, execution.timings, compilation.codes, strict=True)
     for index, (group, timing, code) in enumerate(runs):
         prefetched_bytes[group.prefetches_for] = timing.layers[-1].dram_read_bytes
-        for layer, counters, tile in zip(group.layers, timing.layers, code.tiles, strict=False):
+        for layer, counters, tile in zip(
+            group.layers, timing.layers, itertools.cycle(code.tiles), strict=False
+        ):
             ran[layer] = index, counters, tile
 
     rows, now = [], 0

@@ -138,13 +138,14 @@ def unavoidable_work(footprint: Footprint, hardware: Hardware) -> Group:
     """Every byte moved once, at the same time as the MACs at the peak rate."""
     totals = footprint.totals
     moves = [
-        (True, totals.weight_bytes + totals.dram_footprint["inputs"]),
-        (False, totals.dram_footprint["outputs"]),
+        (True, totals.weight_bytes - hardware.weights.resident, True),
+        (True, totals.dram_footprint["inputs"], False),
+        (False, totals.dram_footprint["outputs"], False),
     ]
     transfers = [
-        Transfer(Unit.DLA, inbound, Slots(int(inbound)), size, size)
-        for inbound, size in moves
-        if size
+        Transfer(Unit.DLA, inbound, Slots(int(inbound)), size, size, is_constant=is_constant)
+        for inbound, size, is_constant in moves
+        if size > 0
     ]
     # A plain vector step takes one cycle on any array.
     peak = Compute(Unit.DLA, Work("vector", ceil_div(totals.macs, hardware.peak_macs_per_cycle), 1))

@@ -15,6 +15,7 @@ from trinity_sim.compiler.lower.workload import PlacedOp
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.graph import Metadata, Op
 from trinity_sim.hardware import Hardware
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine import run_alone
 from trinity_sim.program import Group, GroupTiming, Program
 from trinity_sim.program.listing import listing
@@ -48,6 +49,7 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
     if isinstance(model.content, Metadata):
         footprint = footprint_of(model, hardware, options)
         footprint = replace(footprint, warnings=(_LOWER_BOUND, *footprint.warnings))
+        resident_bytes = min(footprint.totals.weight_bytes, hardware.weights.resident)
         groups: Sequence[Group] = [unavoidable_work(footprint, hardware)]
         timings: Sequence[GroupTiming] = [run_alone(groups[0], hardware)]
         whole = PlacedOp(
@@ -61,9 +63,10 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
         execution = execute(model.content, hardware, options)
         footprint = graph_footprint(model, execution.compilation)
         groups, timings = execution.compilation.program.groups, execution.timings
+        resident_bytes = execution.compilation.workload.resident_bytes
         spans = group_spans(groups, timings)
         layers = layer_timings(execution, spans)
-    totals = _totals(footprint, layers, groups, timings, hardware)
+    totals = _totals(footprint, layers, groups, timings, resident_bytes, hardware)
     warnings = footprint.warnings + (_EXTRAPOLATED,) * totals.extrapolated
     if footprint.model.batch > 1 and hardware.devices > 1:
         warnings += (_ONE_DEVICE,)
@@ -98,16 +101,19 @@ def _totals(
     layers: Sequence[LayerTiming],
     groups: Sequence[Group],
     timings: Sequence[GroupTiming],
+    resident_bytes: int,
     hardware: Hardware,
 ) -> Totals:
     cycles = max(1, sum(timing.cycles for timing in timings))
     latency_s = cycles / hardware.clock
+    loading_s = resident_bytes / Link.of_weights(hardware).bytes_per_cycle / hardware.clock
     array_macs = sum(layer.macs for layer in layers if layer.unit == "dla")
     energy_j = energy_breakdown_j(layers, groups, latency_s, hardware)
     return Totals(
         **vars(footprint.totals),
         cycles=cycles,
         latency_s=latency_s,
+        first_latency_s=latency_s + loading_s,
         fps=footprint.model.batch / latency_s,
         mac_utilization=array_macs / (cycles * hardware.peak_macs_per_cycle),
         bound=main_bound(timings),

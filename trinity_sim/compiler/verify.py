@@ -139,7 +139,8 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
         t.layer for t in workload.tasks
     ]:
         yield "the groups do not run each layer once, in order"
-    coded = zip(compilation.program.groups, compilation.codes, strict=True)
+    coded = list(zip(compilation.program.groups, compilation.codes, strict=True))
+    inline = {layer for group, code in coded if code.inline_layers for layer in group.layers[1:]}
     recomputing = {
         layer for group, code in coded if code.recomputes_halos for layer in group.layers[:-1]
     }
@@ -150,5 +151,5 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
             needed = op.macs or elements * task.kernel.taps
             if done < needed or (done > needed and task.layer not in recomputing):
                 yield f"{op.name} does {done} steps for {elements} results and {op.macs} MACs"
-        elif done < max(op.macs, elements):
+        elif done < max(op.macs, elements) and task.layer not in inline:
             yield f"{op.name} does only {done} steps for {elements} results"

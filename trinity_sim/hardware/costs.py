@@ -1,9 +1,7 @@
-"""The cost formulas, shared by the compiler and the machine. docs/timing.md explains them.
+"""What work costs, shared by the compiler and the machine. docs/timing.md explains them.
 
 They take numbers or numpy arrays, so they avoid branches on extents.
 """
-
-from typing import NamedTuple
 
 from trinity_sim.hardware.description import Hardware
 from trinity_sim.hardware.sections import Dla
@@ -17,58 +15,6 @@ from trinity_sim.work import (
     round_up,
     smaller,
 )
-
-
-class TransferCost(NamedTuple):
-    port_bytes: Count  # What it takes from the DRAM port, in whole bursts.
-    cycles: Count  # After the latency, with the port to itself.
-
-
-class Link(NamedTuple):
-    """The path to DRAM, in NPU cycles."""
-
-    latency_cycles: int
-    port_bytes_per_cycle: float
-    engine_bytes_per_cycle: float
-    run_cycles: float
-    burst: int
-    cache_bytes_per_cycle: float
-
-    @classmethod
-    def of(cls, hardware: Hardware) -> "Link":
-        dram = hardware.dram
-        return cls(
-            to_cycles(dram.latency, hardware),
-            (dram.bandwidth - dram.background_bandwidth) * dram.efficiency / hardware.clock,
-            hardware.dma.bytes_per_cycle,
-            hardware.dma.run_cycles,
-            dram.burst,
-            hardware.cache.bandwidth / hardware.clock,
-        )
-
-    @property
-    def bytes_per_cycle(self) -> float:
-        """Of one long transfer that has the port to itself."""
-        return min(self.port_bytes_per_cycle, self.engine_bytes_per_cycle)
-
-    def cost(
-        self, size_bytes: Count, runs: Count, burst_bytes: Count, cached_bytes: Count = 0
-    ) -> TransferCost:
-        port_bytes = burst_bytes - cached_bytes
-        memory = port_bytes / self.port_bytes_per_cycle + cached_bytes / self.cache_bytes_per_cycle
-        engine = larger(size_bytes / self.engine_bytes_per_cycle, runs * self.run_cycles)
-        return TransferCost(port_bytes, larger(memory, engine))
-
-    def transfer_cost(
-        self, size_bytes: int, run_bytes: int, cached_share: float = 0
-    ) -> TransferCost:
-        bursts = burst_bytes(size_bytes, run_bytes, self.burst)
-        return self.cost(size_bytes, size_bytes / run_bytes, bursts, bursts * cached_share)
-
-
-def burst_bytes(size_bytes: Count, run_bytes: Count, burst: int) -> Count:
-    """Each contiguous run takes whole bursts."""
-    return size_bytes / run_bytes * round_up(run_bytes, burst)
 
 
 def host_cycles(steps: Count, hardware: Hardware) -> Count:
@@ -95,7 +41,7 @@ def vector_width(unit: Unit, hardware: Hardware) -> int:
 def compute_cycles(unit: Unit, work: Work, hardware: Hardware) -> Count:
     """A unit's busy time, without stalls or the cost of the command."""
     if unit is Unit.DLA:
-        return dla_cycles(work, hardware.dla)
+        return _dla_cycles(work, hardware)
     steps = work.steps
     if unit is Unit.HOST:
         return host_cycles(steps, hardware)
@@ -104,9 +50,10 @@ def compute_cycles(unit: Unit, work: Work, hardware: Hardware) -> Count:
     return ceil_div(steps * _precision_passes(work, hardware.dla), hardware.dsp.lanes)
 
 
-def dla_cycles(work: Work, dla: Dla) -> Count:
+def _dla_cycles(work: Work, hardware: Hardware) -> Count:
+    dla = hardware.dla
     if work.kind == "table":
-        return ceil_div(work.results, dla.table_rate)
+        return ceil_div(_look_ups(work, hardware), dla.table_rate)
     if work.kind == "vector":
         array = work.pixels * work.taps * ceil_div(work.out_channels, dla.columns)
     else:
@@ -114,8 +61,14 @@ def dla_cycles(work: Work, dla: Dla) -> Count:
     port_bytes = dla.buffer_ports * max(dla.rows, dla.columns)
     cycles = larger(array * _precision_passes(work, dla), sum(sram_bytes(work, dla)) / port_bytes)
     if work.table_activation:
-        cycles = larger(cycles, work.results / dla.table_rate)
+        cycles = larger(cycles, _look_ups(work, hardware) / dla.table_rate)
     return ceil_div(cycles, 1)
+
+
+def _look_ups(work: Work, hardware: Hardware) -> Count:
+    """The table works on a pixel as it is stored, padding included."""
+    depth = round_up(work.out_channels, hardware.layout.granularity)
+    return work.pixels * work.weight_sets * depth
 
 
 def sram_bytes(work: Work, dla: Dla) -> tuple[Count, Count]:
@@ -159,9 +112,23 @@ def _array_cycles(work: Work, dla: Dla) -> Count:
         return folds * streamed
     preload = 0 if dla.dataflow == "os" else dla.rows
     skew = dla.rows + dla.columns - 2
+    if dla.fold_overlap and _by_strips(dla):
+        return folds * _strips_cycles(work, dla) + preload + skew
     if dla.fold_overlap:
         return folds * larger(streamed, dla.rows) + preload + skew
     return folds * (preload + skew + streamed)
+
+
+def _by_strips(dla: Dla) -> bool:
+    return dla.folds == "strips" and dla.dataflow == "ws"
+
+
+def _strips_cycles(work: Work, dla: Dla) -> Count:
+    """Of one fold. A strip is as long as the array, and the last also loads the next weights."""
+    width = work.pixels / work.pixel_rows
+    last = width - (ceil_div(width, dla.rows) - 1) * dla.rows
+    paid = larger(last, dla.strip_cycles)
+    return work.pixel_rows * (width - last + paid) + larger(0, dla.rows - paid)
 
 
 def _streams(work: Work, dla: Dla) -> tuple[Count, Count]:
@@ -187,6 +154,8 @@ def _weight_folds(work: Work, dla: Dla) -> Count:
         return tap_folds * ceil_div(work.out_channels, dla.columns)
     if dla.dataflow != "dot-product":
         row_folds = ceil_div(work.taps * work.in_channels, dla.rows)
+        if _by_strips(dla):
+            row_folds = work.taps * ceil_div(work.in_channels, dla.rows)
         return row_folds * ceil_div(filters, dla.columns) * work.groups
     fit = larger(1, dla.rows // round_up(work.in_channels, dla.rows_per_tap))
     side_by_side = smaller(smaller(fit, larger(1, dla.columns // filters)), work.groups)

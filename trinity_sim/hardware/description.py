@@ -34,6 +34,7 @@ class Hardware:
     dma: sections.Dma = field(default_factory=sections.Dma)
     dram: sections.Dram = field(default_factory=sections.Dram)
     cache: sections.Cache = field(default_factory=sections.Cache)
+    weights: sections.WeightPath = field(default_factory=sections.WeightPath)
     host: sections.Host = field(default_factory=sections.Host)
     energy: physical.Energy = field(default_factory=physical.Energy)
     area: physical.Area = field(default_factory=physical.Area)
@@ -81,6 +82,10 @@ class Hardware:
             raise HardwareError(
                 "dram.background_bandwidth leaves nothing for the NPU. "
                 "Keep it below dram.bandwidth."
+            )
+        if changed.weights.resident >= changed.dla.buffer:
+            raise HardwareError(
+                "weights.resident leaves nothing of dla.buffer to work in. Keep it below that."
             )
         return changed
 

@@ -46,6 +46,7 @@ class Figure:
     maximum: float | None = None
     choices: tuple[str, ...] = ()
     stage: Stage = Stage.LOWERING
+    optional: bool = False  # It may be "none", which is held as 0.
 
     @property
     def is_numeric(self) -> bool:
@@ -63,11 +64,15 @@ class Figure:
                 return tuple(self._choice(item, self.choices) for item in _items(written))
             case "counts":
                 return tuple(int(self._number(item, "count")) for item in _items(written))
+            case _ if self.optional and text in ("none", "0", "0.0"):
+                return 0.0
             case kind:
                 return self._number(written, kind)
 
     def written(self, value: Value) -> Value:
         """The value as a hardware file holds it."""
+        if self.optional and not value:
+            return "none"
         if self.kind in get_args(Dimension):
             return format_quantity(cast(float, value), cast(Dimension, self.kind), exact=True)
         return value

@@ -1,4 +1,4 @@
-"""Every figure that affects size or time, with its default and its plausible range."""
+"""Every figure that affects size or time: the stage that reads it, its default and its range."""
 
 from dataclasses import dataclass
 
@@ -9,48 +9,36 @@ _DLA_OPCODES = ("conv", "pool", "mean", "add", "multiply", "relu", "rescale")
 _DSP_OPCODES = ("table", "arithmetic", "compare", "softmax", "norm", "reduce", "move", "resize")
 OPCODES = _DLA_OPCODES + _DSP_OPCODES
 
+LOWERING, TILING, COMPUTE, TIMING, SCHEDULING, SYSTEM, _ = Stage
 
+
+# fmt: off
 @dataclass(frozen=True, slots=True)
 class Layout:
     granularity: int = figure(
-        Stage.LOWERING,
-        64,
-        "count",
-        "A tensor's depth is rounded up to a multiple of this",
-        16,
-        64,
-        minimum=1,
+        LOWERING, 64, "count", "A tensor's depth is rounded up to a multiple of this",
+        16, 64, minimum=1,
     )
     image_depths: tuple[int, ...] = figure(
-        Stage.LOWERING,
-        (1, 3),
-        "counts",
-        "Model inputs of these depths are images, which stay unpadded",
+        LOWERING, (1, 3), "counts", "Model inputs of these depths are images, which stay unpadded"
     )
     order: str = figure(
-        Stage.LOWERING,
-        "grouped",
-        "choice",
+        LOWERING, "grouped", "choice",
         "Order in memory: grouped is [group][H][W][granularity], nhwc keeps a pixel together",
-        *("grouped", "nhwc"),
-        choices=("grouped", "nhwc"),
+        "grouped", "nhwc", choices=("grouped", "nhwc"),
     )
     pad_weights: bool = figure(
-        Stage.LOWERING,
-        False,
-        "switch",
-        "Whether weights are stored with their channels padded",
-        False,
-        True,
+        LOWERING, False, "switch", "Whether weights are stored with their channels padded",
+        False, True,
+    )
+    tiled_weights: bool = figure(
+        LOWERING, True, "switch",
+        "Whether weights are packed tile by tile, or else are a plain matrix with a row for each "
+        "input channel",
     )
     page: int = figure(
-        Stage.SYSTEM,
-        "4 KiB",
-        "size",
-        "Program and weights are rounded up to this",
-        "1 B",
-        "4 KiB",
-        minimum=1,
+        SYSTEM, "4 KiB", "size", "Program and weights are rounded up to this",
+        "1 B", "4 KiB", minimum=1,
     )
 
     def padded_depth(self, depth: int, *, is_input: bool = False) -> int:
@@ -62,263 +50,195 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class ControlProcessor:
-    issue_cycles: int = figure(
-        Stage.TIMING, 16, "count", "Cycles to decode and issue one command", 4, 64
+    issue_cycles: int = figure(TIMING, 16, "count", "Cycles to decode and issue one command", 4, 64)
+    axis_cycles: float = figure(
+        TIMING, 0, "number",
+        "Further cycles to issue a tile, for each axis that it walks: six in a convolution, and "
+        "otherwise three",
+        0, 64,
     )
     queue_depth: int = figure(
-        Stage.TIMING,
-        8,
-        "count",
-        "Commands that an engine holds at once",
-        2,
-        16,
-        minimum=1,
-        maximum=256,
+        TIMING, 8, "count", "Commands that an engine holds at once", 2, 16, minimum=1, maximum=256
     )
     command_size: int = figure(
-        Stage.SYSTEM, "32 B", "size", "Size of one command in the program", "16 B", "128 B"
+        SYSTEM, "32 B", "size", "Size of one command in the program", "16 B", "128 B"
     )
-    layer_overhead: float = figure(
-        Stage.TIMING, "0 s", "time", "Fixed cost of each layer", "0 s", "2 us"
-    )
+    layer_overhead: float = figure(TIMING, "0 s", "time", "Fixed cost of each layer", "0 s", "2 us")
     inference_overhead: float = figure(
-        Stage.TIMING, "0 s", "time", "Fixed cost of each inference", "0 s", "50 us"
+        TIMING, "0 s", "time", "Fixed cost of each inference", "0 s", "50 us"
     )
     request_slots: int = figure(
-        Stage.SYSTEM, 8, "count", "Requests that a device's driver holds at once", 4, 16, minimum=1
+        SYSTEM, 8, "count", "Requests that a device's driver holds at once", 4, 16, minimum=1
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Dla:
     rows: int = figure(
-        Stage.TILING, 64, "count", "MAC array rows, which take input channels", 32, 128, minimum=1
+        TILING, 64, "count", "MAC array rows, which take input channels", 32, 128, minimum=1
     )
     columns: int = figure(
-        Stage.TILING,
-        64,
-        "count",
-        "MAC array columns, which take output channels",
-        32,
-        128,
-        minimum=1,
+        TILING, 64, "count", "MAC array columns, which take output channels", 32, 128, minimum=1
     )
     buffer: int = figure(
-        Stage.SCHEDULING,
-        "512 KiB",
-        "size",
-        "On-chip buffer of the DLA",
-        "256 KiB",
-        "1 MiB",
-        minimum=1,
+        SCHEDULING, "512 KiB", "size", "On-chip buffer of the DLA", "256 KiB", "1 MiB", minimum=1
     )
     accumulator: int = figure(
-        Stage.TILING,
-        "0 B",
-        "size",
-        "A separate memory for sums; at 0 they share the buffer",
-        "0 B",
-        "256 KiB",
+        TILING, "0 B", "size", "A separate memory for sums; at 0 they share the buffer",
+        "0 B", "256 KiB",
     )
     buffer_ports: float = figure(
-        Stage.COMPUTE,
-        4,
-        "number",
-        "Vectors as wide as the array that the buffer moves a cycle",
-        2,
-        8,
-        minimum=0.1,
+        COMPUTE, 4, "number", "Vectors as wide as the array that the buffer moves a cycle",
+        2, 8, minimum=0.1,
     )
     single_port: bool = figure(
-        Stage.TIMING, False, "switch", "Whether loads and the array take turns at the buffer", False
+        TIMING, False, "switch", "Whether loads and the array take turns at the buffer", False, True
     )
     keeps: str = figure(
-        Stage.LOWERING,
-        "results",
-        "choice",
-        "What can stay in the buffer: results between layers, only operands between a "
-        "layer's tiles, or nothing",
-        *("results", "operands"),
-        choices=("results", "operands", "nothing"),
+        LOWERING, "results", "choice",
+        "What can stay in the buffer: results between layers, only operands between a layer's "
+        "tiles, or nothing",
+        "results", "operands", choices=("results", "operands", "nothing"),
+    )
+    output_stage: bool = figure(
+        LOWERING, False, "switch",
+        "Whether a convolution can add a residual and apply a batch norm as its results leave",
+        False, True,
     )
     dataflow: str = figure(
-        Stage.COMPUTE,
-        "dot-product",
-        "choice",
+        COMPUTE, "dot-product", "choice",
         "A dot-product array, or a systolic one that keeps weights, outputs or inputs still",
-        *("dot-product", "ws"),
-        choices=("dot-product", "ws", "os", "is"),
+        "dot-product", "ws", choices=("dot-product", "ws", "os", "is"),
     )
     fold_overlap: bool = figure(
-        Stage.COMPUTE,
-        True,
-        "switch",
-        "Whether a systolic fold starts while the last one drains",
-        True,
-        False,
+        COMPUTE, True, "switch", "Whether a systolic fold starts while the last one drains",
+        True, False,
     )
+    folds: str = figure(
+        COMPUTE, "tile", "choice",
+        "A ws array folds taps with channels and streams a whole tile, or takes one tap and one "
+        "strip of a row at a time",
+        choices=("tile", "strips"),
+    )
+    strip_cycles: int = figure(COMPUTE, 4, "count", "Least cycles for one such strip")
     pack_taps: bool = figure(
-        Stage.COMPUTE,
-        False,
-        "switch",
-        "Whether a narrow layer's kernel taps fill idle rows",
-        False,
-        True,
+        COMPUTE, False, "switch", "Whether a narrow layer's kernel taps fill idle rows", False, True
     )
     rows_per_tap: int = figure(
-        Stage.COMPUTE, 1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1
+        COMPUTE, 1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1
     )
     depthwise: str = figure(
-        Stage.COMPUTE,
-        "columns",
-        "choice",
-        "Depthwise layers use one MAC in each column, a column's rows for the taps, "
-        "or the array for one channel at a time (serial)",
-        *("columns", "taps"),
-        choices=("columns", "taps", "serial"),
+        COMPUTE, "columns", "choice",
+        "Depthwise layers use one MAC in each column, a column's rows for the taps, or the array "
+        "for one channel at a time (serial)",
+        "columns", "taps", choices=("columns", "taps", "serial"),
     )
     int16_passes: float = figure(
-        Stage.COMPUTE,
-        2,
-        "number",
-        "Slowdown for each 16-bit operand",
-        1.4,
-        2,
-        minimum=1,
-        maximum=16,
+        COMPUTE, 2, "number", "Slowdown for each 16-bit operand", 1.4, 2, minimum=1, maximum=16
     )
     startup_cycles: int = figure(
-        Stage.TIMING, 32, "count", "Cycles to start one tile on the DLA or DSP", 0, 128
+        TIMING, 32, "count", "Cycles to start one tile on the DLA or DSP", 0, 128
     )
     table_rate: float = figure(
-        Stage.COMPUTE,
-        8,
-        "number",
-        "Look-ups a cycle, if the DLA has the table opcode",
-        1,
-        64,
-        minimum=0.001,
+        COMPUTE, 8, "number",
+        "Look-ups a cycle, padded channels included, if the DLA has the table opcode",
+        1, 64, minimum=0.001,
     )
     opcodes: tuple[str, ...] = figure(
-        Stage.LOWERING, _DLA_OPCODES, "choices", "What the DLA runs", choices=OPCODES
+        LOWERING, _DLA_OPCODES, "choices", "What the DLA runs", choices=OPCODES
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Dsp:
     lanes: int = figure(
-        Stage.LOWERING, 64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128
+        LOWERING, 64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128
     )
     scratchpad: int = figure(
-        Stage.SCHEDULING,
-        "256 KiB",
-        "size",
-        "On-chip memory of the DSP",
-        "128 KiB",
-        "512 KiB",
-        minimum=1,
+        SCHEDULING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
     )
     opcodes: tuple[str, ...] = figure(
-        Stage.LOWERING, _DSP_OPCODES, "choices", "What the DSP runs", choices=OPCODES
+        LOWERING, _DSP_OPCODES, "choices", "What the DSP runs", choices=OPCODES
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Dma:
     bytes_per_cycle: float = figure(
-        Stage.TIMING, 64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
+        TIMING, 64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
     )
-    run_cycles: float = figure(
-        Stage.TIMING, 2, "number", "Least cycles for each contiguous run", 0, 8
+    run_cycles: float = figure(TIMING, 2, "number", "Least cycles for each contiguous run", 0, 8)
+    requests: float = figure(
+        TIMING, "none", "number", "Bursts that one DMA engine has in flight, each for dram.latency",
+        minimum=0.1, optional=True,
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Dram:
     bandwidth: float = figure(
-        Stage.TIMING,
-        "12.8 GB/s",
-        "bandwidth",
-        "Peak DRAM bandwidth",
-        "6.4 GB/s",
-        "25.6 GB/s",
-        minimum=1e3,
+        TIMING, "12.8 GB/s", "bandwidth", "Peak DRAM bandwidth",
+        "6.4 GB/s", "25.6 GB/s", minimum=1e3,
     )
     background_bandwidth: float = figure(
-        Stage.TIMING,
-        "0 B/s",
-        "bandwidth",
-        "What the display and the decoder take",
-        "0 B/s",
-        "2 GB/s",
+        TIMING, "0 B/s", "bandwidth", "What the display and the decoder take", "0 B/s", "2 GB/s"
     )
     efficiency: float = figure(
-        Stage.TIMING,
-        0.8,
-        "number",
-        "Share of the peak that long bursts get",
-        0.6,
-        0.95,
-        minimum=0.01,
-        maximum=1,
+        TIMING, 0.8, "number", "Share of the peak that long bursts get",
+        0.6, 0.95, minimum=0.01, maximum=1,
     )
     latency: float = figure(
-        Stage.TIMING, "150 ns", "time", "Wait before each transfer", "80 ns", "400 ns"
+        TIMING, "150 ns", "time", "Wait before each transfer", "80 ns", "400 ns"
     )
     burst: int = figure(
-        Stage.COMPUTE,
-        "64 B",
-        "size",
-        "A contiguous run is rounded up to this",
-        "32 B",
-        "128 B",
-        minimum=1,
+        COMPUTE, "64 B", "size", "A contiguous run is rounded up to this",
+        "32 B", "128 B", minimum=1,
     )
     pool: int = figure(
-        Stage.SYSTEM,
-        "256 MiB",
-        "size",
-        "DRAM set aside for the NPU",
-        "64 MiB",
-        "512 MiB",
-        minimum=1,
+        SYSTEM, "256 MiB", "size", "DRAM set aside for the NPU", "64 MiB", "512 MiB", minimum=1
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Cache:
     size: int = figure(
-        Stage.COMPUTE,
-        "0 B",
-        "size",
-        "A cache before DRAM, which serves a layer's re-reads",
-        "0 B",
-        "1 MiB",
+        COMPUTE, "0 B", "size", "A cache before DRAM, which a layer's operands share",
+        "0 B", "1 MiB",
+    )
+    line: int = figure(COMPUTE, "64 B", "size", "What one miss in it fetches", minimum=1)
+    warm: bool = figure(
+        LOWERING, False, "switch", "Whether it still holds what it can of the last inference"
     )
     bandwidth: float = figure(
-        Stage.TIMING,
-        "32 GB/s",
-        "bandwidth",
-        "Bandwidth of that cache",
-        "16 GB/s",
-        "64 GB/s",
-        minimum=1e3,
+        TIMING, "32 GB/s", "bandwidth", "Bandwidth of that cache", "16 GB/s", "64 GB/s", minimum=1e3
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class WeightPath:
+    resident: int = figure(
+        LOWERING, "0 B", "size", "How much of the buffer may keep weights between inferences"
+    )
+    bandwidth: float = figure(
+        TIMING, "none", "bandwidth",
+        "A link for weights alone, such as flash; without one they come from DRAM",
+        minimum=1e3, optional=True,
+    )
+    compression: float = figure(
+        TIMING, 1, "number", "Dense bytes / stored bytes of weights, decoded as they load",
+        minimum=1, maximum=1_000,
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Host:
     clock: float = figure(
-        Stage.TIMING, "1.5 GHz", "frequency", "Host CPU clock", "1 GHz", "2.2 GHz", minimum=1e3
+        TIMING, "1.5 GHz", "frequency", "Host CPU clock", "1 GHz", "2.2 GHz", minimum=1e3
     )
     lanes: float = figure(
-        Stage.TIMING, 4, "number", "Element steps or MACs in one host cycle", 1, 16, minimum=0.001
+        TIMING, 4, "number", "Element steps or MACs in one host cycle", 1, 16, minimum=0.001
     )
     handoff: float = figure(
-        Stage.TIMING,
-        "50 us",
-        "time",
-        "Interrupt and wake-up for each operator on the host",
-        "10 us",
-        "300 us",
+        TIMING, "50 us", "time", "Interrupt and wake-up for each operator on the host",
+        "10 us", "300 us",
     )

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import attrgetter
 
-from trinity_sim.hardware.costs import Link
 from trinity_sim.hardware.description import FIGURES, Hardware
 from trinity_sim.hardware.figure import Stage, Value
+from trinity_sim.hardware.link import Link
 
 _KEYS = {stage: [key for key in FIGURES if FIGURES[key].stage <= stage] for stage in Stage}
 _VALUES = {stage: attrgetter(*keys) for stage, keys in _KEYS.items()}
@@ -21,6 +21,10 @@ class Target:
     @cached_property
     def link(self) -> Link:
         return Link.of(self.hardware)
+
+    @cached_property
+    def weights_link(self) -> Link:
+        return Link.of_weights(self.hardware)
 
     @cached_property
     def array(self) -> "Target":

@@ -7,7 +7,7 @@ import simpy
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import Hardware, Target, target_of
-from trinity_sim.hardware.costs import Link
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine.control import Device
 from trinity_sim.machine.engine import Process
 from trinity_sim.machine.memory import Dram

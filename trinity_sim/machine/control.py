@@ -95,7 +95,7 @@ class Device:
         env, cp, run = self._env, self._hardware.cp, self._run
         for node in body:
             if isinstance(node, Step):
-                yield env.timeout(cp.issue_cycles)
+                yield env.timeout(node.issue_cycles)
                 engine = self._engines[node.lane]
                 if len(engine.queue) >= cp.queue_depth:
                     yield engine.queue[0].finish_event(env)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import simpy
 
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import Link, mapping_losses, sram_bytes
+from trinity_sim.hardware.costs import mapping_losses, sram_bytes
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine.fast_forward import Mark
 from trinity_sim.machine.steps import (
     BUSY,
@@ -98,25 +99,28 @@ class Meter:
 
     def _demands(self, hardware: Hardware, overhead_cycles: int) -> dict[Bound, float]:
         """How long each resource would take alone."""
-        compute, issue, startup, port_bytes = 0.0, 0, 0, 0.0
+        compute, issue, startup, port_bytes, own_link = 0.0, 0, 0, 0.0, 0.0
         waiting: Counter[str] = Counter()
         moving: Counter[str] = Counter()
         for step in self._steps:
             runs = self.counters[step.first_counter + RUNS]
-            issue += runs * hardware.cp.issue_cycles
+            issue += runs * step.issue_cycles
             if isinstance(step.command, Compute):
                 compute += runs * step.cycles
                 startup += runs * step.setup_cycles
             else:
                 port_bytes += runs * step.port_bytes
+                if step.command.is_constant and hardware.weights.bandwidth:
+                    own_link += runs * step.cycles
                 waiting[step.lane] += runs * step.setup_cycles
                 moving[step.lane] += int(runs * step.cycles)
         bandwidth = max([port_bytes / Link.of(hardware).port_bytes_per_cycle, *moving.values()])
         latency = max(waiting.values(), default=0)
         memory = max([bandwidth, *(waiting + moving).values()])
+        cause: Bound = "weights_link" if own_link > bandwidth / 2 else "dram_bandwidth"
         return {
             "compute": compute,
-            "dma_latency" if latency > bandwidth else "dram_bandwidth": memory,
+            "dma_latency" if latency > bandwidth else cause: memory,
             "command_issue": overhead_cycles + max(issue, startup),
         }
 
@@ -134,14 +138,10 @@ def _count(layer: LayerCounters, step: Step, counters: Sequence[int], hardware: 
             layer.channel_padding_cycles += runs * padding
             layer.depthwise_mapping_cycles += runs * mapping
     elif command.inbound:
-        layer.dram_read_bytes += (
-            round(runs * command.size_bytes * (1 - command.cached_share))
-            if command.cached_share
-            else runs * command.size_bytes
-        )
+        layer.dram_read_bytes += round(runs * step.dram_bytes)
         read, written = 0, command.size_bytes
     else:
-        layer.dram_write_bytes += runs * command.size_bytes
+        layer.dram_write_bytes += round(runs * step.dram_bytes)
         read, written = command.size_bytes, 0
     if command.unit is not Unit.HOST:
         layer.sram_read_bytes += runs * int(read)

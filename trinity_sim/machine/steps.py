@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from trinity_sim.hardware import Hardware, Target
-from trinity_sim.hardware.costs import Link, compute_cycles
+from trinity_sim.hardware.costs import compute_cycles
 from trinity_sim.machine.memory import whole_cycles
 from trinity_sim.program import Body, Command, Compute, Fence, Repeat, Slots, Stripe, Transfer
 from trinity_sim.work import Unit
@@ -19,9 +19,11 @@ class Step:
     lane: str
     reads: tuple[Slots, ...]
     writes: tuple[Slots, ...]
+    issue_cycles: int
     setup_cycles: int  # DRAM latency, or the start of a tile.
     cycles: float  # After the setup, with nothing in its way.
     port_bytes: float = 0
+    dram_bytes: float = 0  # Its own bytes, unless a cache or a decoder lies between.
     gives_way: bool = False
     first_counter: int = 0
 
@@ -47,9 +49,7 @@ def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
             return node
         if node not in steps:
             step = (
-                _compute(node, hardware)
-                if isinstance(node, Compute)
-                else _transfer(node, target.link)
+                _compute(node, hardware) if isinstance(node, Compute) else _transfer(node, target)
             )
             step.first_counter = len(steps) * COUNTERS_PER_STEP
             steps[node] = step
@@ -59,20 +59,33 @@ def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
 
 
 def _compute(command: Compute, hardware: Hardware) -> Step:
-    setup = 0 if command.unit is Unit.HOST else hardware.dla.startup_cycles
-    cycles = int(compute_cycles(command.unit, command.work, hardware))
-    return Step(command, command.unit.value, command.reads, command.writes, setup, cycles)
+    unit, work, reads, writes, _ = command
+    issue = hardware.cp.issue_cycles + round(work.axes * hardware.cp.axis_cycles)
+    setup = 0 if unit is Unit.HOST else hardware.dla.startup_cycles
+    cycles = int(compute_cycles(unit, work, hardware))
+    return Step(command, unit.value, reads, writes, issue, setup, cycles)
 
 
-def _transfer(command: Transfer, link: Link) -> Step:
-    port_bytes, cycles = link.transfer_cost(
-        command.size_bytes, command.run_bytes, command.cached_share
+def _transfer(command: Transfer, target: Target) -> Step:
+    link, size_bytes = (
+        target.weights_link if command.is_constant else target.link,
+        command.size_bytes,
     )
+    port_bytes, cycles = link.transfer_cost(size_bytes, command.run_bytes, command.miss_ratio)
+    dram_bytes = size_bytes * link.is_dram / link.compression if link != target.link else size_bytes
     lane = command.unit.value
     if command.unit is not Unit.HOST:  # The host moves its own data.
         lane += ".in" if command.inbound else ".out"
     reads, writes = ((), (command.slots,)) if command.inbound else ((command.slots,), ())
-    cycles = cycles if port_bytes else whole_cycles(cycles)
     return Step(
-        command, lane, reads, writes, link.latency_cycles, cycles, port_bytes, command.is_prefetch
+        command,
+        lane,
+        reads,
+        writes,
+        target.hardware.cp.issue_cycles,
+        link.latency_cycles,
+        cycles if port_bytes else whole_cycles(cycles),
+        port_bytes,
+        dram_bytes if command.miss_ratio is None else port_bytes,
+        command.is_prefetch,
     )

@@ -25,7 +25,8 @@ class Transfer(NamedTuple):
     size_bytes: int
     run_bytes: int  # Bursts cannot span runs, so short runs waste bandwidth.
     layer: int = 0  # An index into the group's layers.
-    cached_share: float = 0  # Of its bytes, which the cache serves.
+    miss_ratio: float | None = None  # What DRAM moves for each of its bytes, behind a cache.
+    is_constant: bool = False  # Weights may be compressed, or have a link of their own.
     is_prefetch: bool = False  # It gives way to its unit's other transfers.
 
 

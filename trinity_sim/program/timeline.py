@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-Bound = Literal["compute", "dram_bandwidth", "dma_latency", "command_issue", "host"]
+Bound = Literal["compute", "dram_bandwidth", "dma_latency", "weights_link", "command_issue", "host"]
 
 
 class Slice(NamedTuple):

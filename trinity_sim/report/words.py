@@ -9,6 +9,7 @@ BOUNDS = {
     "compute": "compute",
     "dram_bandwidth": "DRAM bandwidth",
     "dma_latency": "DMA latency",
+    "weights_link": "the weights' link",
     "command_issue": "command issue",
     "host": "the host",
     "none": "",

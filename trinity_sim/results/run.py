@@ -14,6 +14,7 @@ PHYSICAL_CAVEAT = "Energy and area are for comparing designs, not for sign-off."
 class Totals(MemoryTotals):
     cycles: int
     latency_s: float
+    first_latency_s: float  # Of the first inference, which also loads the resident weights.
     fps: float
     mac_utilization: float
     bound: str  # What holds up the most cycles.
@@ -41,7 +42,7 @@ class LayerTiming(Record):
     dram_write_bytes: int
     sram_read_bytes: int
     sram_write_bytes: int
-    bound: str  # compute, dram_bandwidth, dma_latency, command_issue, host, or none for a view.
+    bound: str  # Its group's busiest resource, or none for a view.
     input_shapes: tuple[tuple[int, ...], ...]
     output_shape: tuple[int, ...]
     tile: Mapping[str, int] | None

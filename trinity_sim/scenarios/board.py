@@ -4,7 +4,7 @@ import simpy
 from simpy.resources.resource import Release, Request
 
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import Link
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine import Dram, Process
 
 

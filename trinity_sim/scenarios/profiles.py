@@ -18,7 +18,7 @@ from trinity_sim.analysis.options import Model, Options
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.graph import Metadata
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import Link
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine import StripeTiming, run_alone, run_contended, time_stripes
 from trinity_sim.program import Group, GroupTiming
 from trinity_sim.results.footprint import Footprint

@@ -44,14 +44,16 @@ class Code(NamedTuple):
     tiles: tuple[Tile | None, ...]  # For each layer.
     single_buffered: bool = False
     recomputes_halos: bool = False
+    inline_layers: bool = False  # Those after the first take no commands of their own.
 
 
 class Weights(NamedTuple):
-    size_bytes: int = 0  # Of one set, with its bias.
+    size_bytes: int = 0  # Of one set, with its bias, and less what is resident.
     bits: int = 8
     per_batch: bool = False  # Each batch item has its own set.
-    is_constant: bool = True  # Constants are packed tile by tile, and can be prefetched.
+    is_constant: bool = True  # Constants can be prefetched.
     run_bytes: int = 0  # Where it is not constant.
+    in_rows: bool = False  # Constants are a plain matrix, and not packed tile by tile.
 
 
 class ChainStage(NamedTuple):
@@ -111,6 +113,15 @@ class Kernel(ABC):
     def comfortable_bytes(self) -> int:
         """With a smaller memory than this, it also lists very small tiles."""
         return 0
+
+    def with_output_stage(
+        self, results: int, residuals: int, constant_bytes: int
+    ) -> "Kernel | None":
+        """The kernel that also adds and scales as its results leave, if there is one.
+
+        Its operands are this one's inputs, then that many results, then the residuals.
+        """
+        return None
 
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
         """Its part in a chain, if it can have one. `inputs` are those that are not constants."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
 from trinity_sim.hardware import Target
-from trinity_sim.hardware.costs import Link, host_cycles
+from trinity_sim.hardware.costs import host_cycles
+from trinity_sim.hardware.link import Link
 
 _TINY = 1e-6  # Stands in for a zero below a fraction bar.
 
@@ -37,7 +38,7 @@ class _Stream(NamedTuple):
     @classmethod
     def of(cls, traffic: Traffic, link: Link) -> "_Stream":
         port_bytes, flow = link.cost(
-            traffic.size_bytes, traffic.runs, traffic.burst_bytes, traffic.cached_bytes
+            traffic.size_bytes, traffic.runs, traffic.burst_bytes, traffic.missed_bytes
         )
         port = port_bytes / link.port_bytes_per_cycle
         share = traffic.edge_bytes / (traffic.size_bytes + _TINY)
@@ -59,6 +60,9 @@ def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Es
     weights, inputs, outputs = (
         _Stream.of(traffic, link) for traffic in (group.weights, group.inputs, group.outputs)
     )
+    if target.weights_link != link:
+        constant = _Stream.of(group.weights, target.weights_link)
+        weights = _Stream(*np.where(group.weights_vary, weights, constant))
     if loads_take_turns:
         weights, inputs = (load._replace(overlap=load.overlap * 0) for load in (weights, inputs))
     busy = group.compute_cycles + group.computes * hardware.dla.startup_cycles
@@ -88,6 +92,7 @@ def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Es
     commands = group.computes + group.weights.transfers
     commands += group.inputs.transfers + group.outputs.transfers
     issued = (commands - group.outputs.edge_transfers - 1) * hardware.cp.issue_cycles
+    describing = group.axes * hardware.cp.axis_cycles
     early = np.minimum(group.early_share * busy, inputs.engine / (inputs.rounds + _TINY))
     port = weights.port + inputs.port + outputs.port
     without_weights = _longest(
@@ -95,7 +100,7 @@ def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Es
         load_path(inputs, weights) * (inputs.rounds > 0),
         (1 - outputs.overlap) * busy - early + outputs.engine,
         port + link.latency_cycles * (port > 1),
-        issued + step - head,
+        issued + group.computes * describing + step - head,
     )
     body = _longest(
         without_weights,

@@ -72,8 +72,9 @@ def _in_parts(layer: RecurrentKernel, items: int) -> RecurrentKernel:
     )
 
 
-def _copy(unit: Unit, inbound: bool, ring: int, size_bytes: int) -> Body:
-    return (Transfer(unit, inbound, Slots(ring), size_bytes, size_bytes),) if size_bytes else ()
+def _copy(unit: Unit, inbound: bool, ring: int, size_bytes: int, is_constant: bool = False) -> Body:
+    copy = Transfer(unit, inbound, Slots(ring), size_bytes, size_bytes, is_constant=is_constant)
+    return (copy,) if size_bytes else ()
 
 
 def _recurrent_code(layer: RecurrentKernel, units: int, places: Places, target: Target) -> Code:
@@ -107,7 +108,7 @@ def _recurrent_code(layer: RecurrentKernel, units: int, places: Places, target: 
             *[Slots(weights)] * bool(weight_bytes(count)),
             *[Slots(state_in)] * crosses,
         )
-        load = () if resident else _copy(unit, True, weights, weight_bytes(count))
+        load = () if resident else _copy(unit, True, weights, weight_bytes(count), True)
         return (*load, Compute(unit, work, reads, (Slots(products),)))
 
     def step(index: int) -> Body:
@@ -147,5 +148,7 @@ def _recurrent_code(layer: RecurrentKernel, units: int, places: Places, target: 
         Ring(1, layer.state_bytes, here),
     ]
     return Code(
-        (*_copy(unit, True, weights, weight_bytes(units) * resident), *steps), tuple(rings), (None,)
+        (*_copy(unit, True, weights, weight_bytes(units) * resident, True), *steps),
+        tuple(rings),
+        (None,),
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import burst_bytes
+from trinity_sim.hardware.link import burst_bytes
 from trinity_sim.work import Count
 
 Column: TypeAlias = Any  # A numpy array with an entry for each candidate.
@@ -24,7 +24,7 @@ class Traffic(NamedTuple):
     size_bytes: Count = 0
     runs: Count = 0
     burst_bytes: Count = 0
-    cached_bytes: Count = 0  # Of the bursts.
+    missed_bytes: Count = 0  # What reaches DRAM: all the bursts, unless there is a cache.
     edge_transfers: Count = 0
     edge_bytes: Count = 0
     overlap: Count = 0  # The share of the compute before its last load, or after its first store.
@@ -34,7 +34,7 @@ class Traffic(NamedTuple):
         cls, transfers: Count, size_bytes: Count, run_bytes: Count, hardware: Hardware
     ) -> "Traffic":
         bursts = burst_bytes(size_bytes, run_bytes, hardware.dram.burst)
-        return cls(transfers, size_bytes, size_bytes / run_bytes, bursts)
+        return cls(transfers, size_bytes, size_bytes / run_bytes, bursts, bursts)
 
 
 class Candidates(NamedTuple):
@@ -49,6 +49,8 @@ class Candidates(NamedTuple):
     compute_cycles: Count
     prefetchable_bytes: Count = 0
     early_share: Count = 0  # Of the compute, which can start before the inputs' edge has arrived.
+    axes: Count = 3  # That a compute command walks, on average.
+    weights_vary: Count = False  # They are no constants, and so lie in DRAM as they are.
     host_steps: Count = 0  # The host's speed is a rate, so its work is not in cycles yet.
 
 

@@ -92,6 +92,10 @@ def _moved(vector: VectorKernel, counts: Column, places: Places) -> _Moved:
     return _Moved(indices, shares, run_bytes, slots, slots * first_bytes * in_ring)
 
 
+def _is_constant(vector: VectorKernel, operand: int) -> bool:
+    return operand < len(vector.inputs) and vector.inputs[operand].is_constant
+
+
 def _largest_bytes(vector: VectorKernel) -> int:
     return max([operand.size_bytes for operand in (*vector.inputs, *vector.outputs)])
 
@@ -103,21 +107,22 @@ def _candidates(vector: VectorKernel, places: Places, hardware: Hardware) -> Can
     counts = np.array([vector.pinned_chunks] if vector.pinned_chunks else [1 << n for n in shifts])
     moved = _moved(vector, counts, places)
     shares, inbound = moved.shares, np.array(moved.indices, int) < len(vector.inputs)
+    is_constant = np.array([_is_constant(vector, index) for index in moved.indices], bool)
     size_bytes = 1.0 * shares.units * shares.unit_size
     each = Traffic.of(
         np.minimum(shares.units, shares.chunks), size_bytes, moved.run_bytes, hardware
     )
 
     def traffic(rows: Column, edge_bytes: Column) -> Traffic:
-        columns = *each[:4], 0 * size_bytes, edge_bytes > 0, edge_bytes
+        columns = *each[:5], edge_bytes > 0, edge_bytes
         return Traffic(*np.array(columns)[:, rows].sum(axis=1), 1 - 1 / counts)  # type: ignore[call-arg]
 
     work = _work(vector, float(_vectors(vector, hardware)) / counts, hardware)
     return Candidates(
         counts,
         moved.ring_bytes.sum(axis=0),
-        Traffic(),
-        traffic(inbound, shares.at(0)),
+        traffic(is_constant, shares.at(0)) if is_constant.any() else Traffic(),
+        traffic(inbound & ~is_constant, shares.at(0)),
         traffic(~inbound, shares.at(shares.chunks - 1)),
         counts,
         counts * compute_cycles(vector.unit, work, hardware),
@@ -125,14 +130,17 @@ def _candidates(vector: VectorKernel, places: Places, hardware: Hardware) -> Can
 
 
 def _vectors(vector: VectorKernel, hardware: Hardware) -> int:
+    return vector.tensor.pixels * _folds(vector, hardware)
+
+
+def _folds(vector: VectorKernel, hardware: Hardware) -> int:
+    """The vectors of one pixel. A look-up table takes a pixel whole."""
     width = vector_width(vector.unit, hardware)
-    return int(vector.tensor.pixels * ceil_div(vector.tensor.channels, width))
+    return 1 if vector.kind == "table" else int(ceil_div(vector.tensor.channels, width))
 
 
 def _work(vector: VectorKernel, vectors: Count, hardware: Hardware) -> Work:
-    channels = vector.tensor.channels or 1
-    folds = ceil_div(channels, vector_width(vector.unit, hardware))
-    lanes = ceil_div(channels, folds)
+    lanes = ceil_div(vector.tensor.channels, _folds(vector, hardware) or 1)
     return Work(vector.kind, vectors, lanes, taps=vector.steps, input_bits=vector.tensor.bits)
 
 
@@ -155,6 +163,7 @@ def _emit(vector: VectorKernel, count: int, places: Places, hardware: Hardware) 
             its_turn = shares.chunks == count or index == (0 if inbound else count - 1)
             if size := shares.at(index) * its_turn:
                 transfer = Transfer(vector.unit, inbound, slots, size, min(size, run_bytes))
+                transfer = transfer._replace(is_constant=_is_constant(vector, slots.ring))
                 (loads if inbound else stores).append(transfer)
         work = _work(vector, vectors.at(index), hardware)
         return (*loads, Compute(vector.unit, work, reads, tuple(s.slots for s in stores)), *stores)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis
@@ -36,6 +36,8 @@ class Lowering:
     dtypes: Mapping[str, DType]
     device_tensors: Mapping[str, DeviceTensor]
     hardware: Hardware
+    warm_bytes: int
+    resident_bytes: dict[str, int] = field(default_factory=dict)  # Of each weight so far.
 
     def lower(self, op: Op, unit: Unit) -> Lowered:
         family = OPERATORS[op.kind].family
@@ -61,15 +63,27 @@ class Lowering:
             )
         return sizes
 
-    def _weights(self, op: Op, names: tuple[str, ...], sets: int = 1) -> Weights:
+    def _weights(self, op: Op, unit: Unit, names: tuple[str, ...], sets: int = 1) -> Weights:
         if not names:
             return Weights()
         constants, first = self.constant_bytes(op), self.device_tensors[names[0]]
-        size = ceil_div(
-            sum(constants.get(n, self.device_tensors[n].size_bytes) for n in names), sets
+        size = sum(constants.get(n, self.device_tensors[n].size_bytes) for n in names)
+        if unit is Unit.DLA and self.hardware.weights.resident:
+            size -= sum(self._keep(name, constants[name]) for name in names if name in constants)
+        run_bytes, is_constant = (
+            first.run_bytes(1, first.width, first.granule),
+            names[0] in constants,
         )
-        run_bytes = first.run_bytes(1, first.width, first.granule)
-        return Weights(size, first.bits, sets > 1, names[0] in constants, run_bytes)
+        in_rows = is_constant and not self.hardware.layout.tiled_weights
+        return Weights(ceil_div(size, sets), first.bits, sets > 1, is_constant, run_bytes, in_rows)
+
+    def _keep(self, name: str, size_bytes: int) -> int:
+        """How much of a weight stays on chip between inferences. The first layers come first."""
+        left_bytes = self.hardware.weights.resident - sum(self.resident_bytes.values())
+        stored_as = self.graph.tensors[name].stored_as
+        return min(
+            size_bytes, self.resident_bytes.setdefault(stored_as, min(size_bytes, left_bytes))
+        )
 
     def _is_global_pool(self, op: Op) -> bool:
         result = self.device_tensors[op.outputs[0]]
@@ -120,7 +134,7 @@ class Lowering:
             unit,
             kind,
             input=source,
-            weights=self._weights(op, op.inputs[1:]),
+            weights=self._weights(op, unit, op.inputs[1:]),
             output=result,
             rows=axes[-2],
             columns=axes[-1],
@@ -129,6 +143,7 @@ class Lowering:
             in_channels=source.channels // groups,
             table_activation=_looks_up(op),
             pinned=op.tile,
+            warm_bytes=self.warm_bytes,
         )
         return Lowered(conv, (*op.inputs, "")[:2], op.outputs[:1])
 
@@ -158,7 +173,7 @@ class Lowering:
             unit,
             "conv",
             input=source,
-            weights=self._weights(op, (right, *bias), sets),
+            weights=self._weights(op, unit, (right, *bias), sets),
             output=result,
             rows=WindowAxis.pointwise(result.height),
             columns=WindowAxis.pointwise(result.width),
@@ -167,6 +182,8 @@ class Lowering:
             in_channels=depth,
             table_activation=_looks_up(op),
             pinned=op.tile,
+            has_window=bool(op.window),
+            warm_bytes=self.warm_bytes,
         )
         return Lowered(conv, (left, right), op.outputs[:1])
 
@@ -258,7 +275,7 @@ class Lowering:
             gate_bytes=source.region_bytes(batch, layout.padded_depth(gate_units)),
             state_bytes=source.region_bytes(batch, layout.padded_depth(fed_back)),
             input_bytes=tuple(self.device_tensors[name].size_bytes for name in inputs),
-            weights=self._weights(op, constants),
+            weights=self._weights(op, unit, constants),
             output_bytes=tuple(self.device_tensors[name].size_bytes for name in op.outputs),
             bits=source.bits,
         )

@@ -81,6 +81,9 @@ class Workload:
     regions: Mapping[str, Region]  # Of every tensor that is not a constant.
     usage: Mapping[str, Usage]  # By buffer.
     constant_bytes: Mapping[str, int]  # As packed in DRAM.
+    resident_bytes: int  # Of weights, which stay in the DLA's buffer between inferences.
+    has_output_stage: bool
+    keeps_lines: bool  # Rolling lines can stay on chip from one tile to the next.
     part: Graph  # What runs at once: the graph, or one item of it.
 
     @property
@@ -144,7 +147,8 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
         if region.buffer == name
     }
 
-    lowering = Lowering(graph, dtypes, device_tensors, hardware)
+    all_bytes = sum(tensor.size_bytes for tensor in device_tensors.values())
+    lowering = Lowering(graph, dtypes, device_tensors, hardware, all_bytes * hardware.cache.warm)
     tasks: list[Task] = []
     constant_bytes: dict[str, int] = {}
     for index, layer in enumerate(layers):
@@ -166,6 +170,7 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
     by_size = sorted(constant_bytes, key=constant_bytes.__getitem__)
     stored = {tensors[name].stored_as: name for name in by_size}
     constant_bytes = {name: constant_bytes[name] for name in stored.values()}
+    has_output_stage = fused and hardware.dla.output_stage
     fused &= hardware.dla.keeps == "results"
     return Workload(
         graph,
@@ -177,6 +182,9 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
         regions,
         usage,
         constant_bytes,
+        sum(lowering.resident_bytes.values()),
+        has_output_stage,
+        hardware.dla.keeps != "nothing",
         graph,
     )
 
@@ -186,8 +194,7 @@ def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
     tensors, device_tensors = lowering.graph.tensors, lowering.device_tensors
     family = OPERATORS[op.kind].family
     stage = None
-    rolls = len(outputs) == 1 and lowering.hardware.dla.keeps != "nothing"
-    if family in (Family.CONTRACTION, Family.WINDOW, Family.ELEMENTWISE) and rolls:
+    if family in (Family.CONTRACTION, Family.WINDOW, Family.ELEMENTWISE) and len(outputs) == 1:
         variable = [
             device_tensors[name] for name in inputs if name and not tensors[name].is_constant
         ]

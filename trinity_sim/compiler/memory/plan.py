@@ -1,6 +1,7 @@
 """Every buffer of a schedule: where it lies, and through which groups it lives."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -43,6 +44,9 @@ def plan_memory(
     last = len(choices) - 1
     tensors = _tensor_buffers(workload, choices, hardware)
     rings = list(_ring_buffers(choices, program, hardware))
+    if size := workload.resident_bytes:
+        rings.append(Buffer("resident weights", "tiles", "dla.buffer", size, 0, last))
+    weight_bytes = math.ceil(sum(workload.constant_bytes.values()) / hardware.weights.compression)
     command_bytes = hardware.cp.command_size * sum(
         1 for group in program.groups for _ in commands(group.body)
     )
@@ -54,7 +58,7 @@ def plan_memory(
             "weights",
             "weights",
             "dram",
-            round_up(sum(workload.constant_bytes.values()), hardware.layout.page),
+            round_up(weight_bytes, hardware.layout.page),
             0,
             last,
         ),

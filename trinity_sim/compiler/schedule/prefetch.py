@@ -42,7 +42,9 @@ def _code(problem: Problem, choice: int, prefetched_bytes: int, array: Target) -
             size_bytes=ring.size_bytes - taken, prefilled=taken == load.size_bytes
         )
         rest = load.size_bytes - taken
-        body = (load._replace(size_bytes=rest, run_bytes=rest),) * bool(rest) + body[1:]
+        body = (load._replace(size_bytes=rest, run_bytes=min(rest, load.run_bytes)),) * bool(
+            rest
+        ) + body[1:]
     return Prefetched(code._replace(body=body, rings=tuple(rings)), prefetched_bytes - left)
 
 
@@ -80,12 +82,21 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         body = _after_last_load(
             body,
             Transfer(
-                grouping.unit, True, Slots(len(rings)), size, size, len(layers), is_prefetch=True
+                grouping.unit,
+                True,
+                Slots(len(rings)),
+                size,
+                size,
+                len(layers),
+                is_constant=True,
+                is_prefetch=True,
             ),
         )
         rings.append(Ring(1))
     staying_bytes = move.after.bytes_in(Unit.DLA) + move.after.bytes_in(Unit.DSP)
-    elsewhere_bytes = staying_bytes - move.after.bytes_in(grouping.unit) * on_device
+    elsewhere_bytes = (
+        workload.resident_bytes + staying_bytes - move.after.bytes_in(grouping.unit) * on_device
+    )
     working_bytes = (
         move.held_bytes * on_device + own.size_bytes + sum(ring.size_bytes for ring in rings)
     )

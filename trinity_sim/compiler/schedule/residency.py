@@ -6,7 +6,8 @@ from typing import NamedTuple
 from trinity_sim.compiler.kernels.base import Place, Places
 from trinity_sim.compiler.lower.views import Region
 from trinity_sim.compiler.lower.workload import Workload
-from trinity_sim.compiler.schedule.groups import Grouping, Operand, groupings_of
+from trinity_sim.compiler.schedule.groupings import groupings_of
+from trinity_sim.compiler.schedule.groups import Grouping, Operand
 from trinity_sim.work import Unit
 
 _UNITS = list(Unit)

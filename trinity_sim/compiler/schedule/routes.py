@@ -12,7 +12,7 @@ import numpy as np
 from trinity_sim.compiler.kernels.base import Problem
 from trinity_sim.compiler.kernels.table import Column
 from trinity_sim.compiler.lower.workload import Workload
-from trinity_sim.compiler.schedule.groups import groupings_of
+from trinity_sim.compiler.schedule.groupings import groupings_of
 from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
 from trinity_sim.hardware import Hardware
 from trinity_sim.work import Unit
@@ -59,12 +59,13 @@ class Routes(NamedTuple):
     needed: frozenset[int]  # The problems that its edges pose.
 
 
-def capacity_of(unit: Unit, hardware: Hardware) -> int:
-    return hardware.capacity_bytes.get(hardware.memory_of(unit), sys.maxsize)
+def capacity_of(unit: Unit, workload: Workload, hardware: Hardware) -> int:
+    size_bytes = hardware.capacity_bytes.get(hardware.memory_of(unit), sys.maxsize)
+    return size_bytes - workload.resident_bytes * (unit is Unit.DLA)
 
 
 def routes_of(workload: Workload, hardware: Hardware) -> Routes:
-    return _routes(workload, tuple(capacity_of(unit, hardware) for unit in Unit))
+    return _routes(workload, tuple(capacity_of(unit, workload, hardware) for unit in Unit))
 
 
 @lru_cache(maxsize=16)

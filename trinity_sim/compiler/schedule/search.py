@@ -51,7 +51,7 @@ class _Steps(NamedTuple):
 class Search:
     def __init__(self, workload: Workload, hardware: Hardware) -> None:
         target = target_of(hardware)
-        self._workload, self._hardware, self._link = workload, hardware, target.link
+        self._workload, self._hardware, self._link = workload, hardware, target.weights_link
         self._routes = routes_of(workload, hardware)
         self._book = price_book(self._routes.problems, target)
         self._fronts = self._book.fronts(self._routes.needed)
@@ -175,7 +175,7 @@ class Search:
         memory, needed_bytes = hardware.memory_of(unit), Price(*prices).space_bytes[starts[problem]]
         return CompileError(
             f"{place} {needed_bytes:,.0f} bytes, and {memory} has "
-            f"{capacity_of(unit, hardware):,}. Raise it with --set {memory}=SIZE{remedy}."
+            f"{capacity_of(unit, workload, hardware):,}. Raise it with --set {memory}=SIZE{remedy}."
         )
 
 

@@ -62,7 +62,7 @@ class ChainCells:
         halo = (line.across.lead - line.across.lag) * (tiling.strips - 1)
         held_columns = np.minimum((tensor.width + halo) / tiling.strips, tensor.width)
         pixels = held_columns * tensor.height * passes
-        cycles = self._cycles(pixels / stripes) * stripes
+        cycles = self._cycles(pixels / stripes, tensor.height * passes / stripes) * stripes
         all_cycles = self._sum(cycles)
 
         def share_until(step: Count) -> Column:
@@ -79,9 +79,9 @@ class ChainCells:
         each = Traffic.of(stripes, size_bytes, np.minimum(run_bytes, size_bytes), self._hardware)
 
         def traffic(cells: Column, edge: Column, count: Count, rows: Column) -> Traffic:
-            figures = [self._sum(column * cells) for column in each[:4]]
+            figures = [self._sum(column * cells) for column in each[:5]]
             edges = self._sum(cells * edge * count), self._sum(cells * edge * rows * row_bytes)
-            return Traffic(*figures, 0, *edges)  # type: ignore[call-arg]
+            return Traffic._make([*figures, *edges, 0])
 
         # The steps before step 1 make only the halos that later layers start from.
         first_stripe, early = share_until(1), share_until(0)
@@ -92,16 +92,18 @@ class ChainCells:
         last_rows = tensor.height - line.rows_after(last_step - 1, tiling)
         outputs = traffic(is_store, self._is_last, 1, last_rows)
         last_line = cycles * line.rows_after(1, tiling) / (tensor.height * passes) * self._is_last
+        computes = self._sum(stripes * ~self._is_input)
         return Candidates(
             self._choice,
             self._space(),
             self._weights(inputs.transfers > 0, first_stripe - self._sum(last_line) / all_cycles),
             inputs._replace(overlap=1 - 1 / passes[self._starts] + before_last_load),
             outputs._replace(overlap=1 - first_stripe),
-            self._sum(stripes * ~self._is_input),
+            computes,
             all_cycles,
             self._sum(self._weight_bytes),
             early,
+            self._sum(stripes * self._work[-1]) / computes,
         )
 
     def _space(self) -> Column:
@@ -118,15 +120,15 @@ class ChainCells:
         each = Traffic.of(size_bytes > 0, size_bytes, np.maximum(1, size_bytes), self._hardware)
         is_first_stage = np.roll(self._is_input, 1) & ~self._is_input
         edge_bytes = size_bytes * (loads_follow[self._candidate] | is_first_stage)
-        columns = *each[:4], 0 * size_bytes, edge_bytes > 0, edge_bytes
+        columns = *each[:5], edge_bytes > 0, edge_bytes
         return Traffic(*[self._sum(1.0 * column) for column in columns], overlap * ~loads_follow)  # type: ignore[call-arg]
 
-    def _cycles(self, pixels: Column) -> Column:
+    def _cycles(self, pixels: Column, rows: Column) -> Column:
         cycles = np.zeros_like(pixels)
         for index in np.flatnonzero(np.bincount((self._style + 1).astype(int))[1:]):
             cells, (unit, style) = np.flatnonzero(self._style == index), _STYLES[index]
-            extents = dict(zip(_EXTENTS, self._work[:, cells], strict=True))
-            work = style._replace(pixels=pixels[cells], **extents)
+            extents = dict(zip(_EXTENTS, self._work[:, cells], strict=False))
+            work = style._replace(pixels=pixels[cells], pixel_rows=rows[cells], **extents)
             cycles[cells] = compute_cycles(unit, work, self._hardware)
         return cycles
 
@@ -144,13 +146,13 @@ def _figures(chain: ChainShape) -> Column:
     """A row for each line, with the stage that makes it."""
     rows = []
     for index, line in enumerate(chain.lines):
-        made: tuple[float, ...] = (0, -1, 0, 0, 0, 0)
+        made: tuple[float, ...] = (0, -1, 0, 0, 0, 0, 0)
         if index >= chain.inputs:
             stage = chain.stages[index - chain.inputs]
             work = stage.pixel_work
             if (style := (stage.unit, Work(work.kind, 1, 1, 1, 1, 1, *work[6:]))) not in _STYLES:
                 _STYLES.append(style)
-            made = stage.weight_bytes, _STYLES.index(style), *work[2:6]
+            made = stage.weight_bytes, _STYLES.index(style), *work[2:6], work.axes
         roles = index < chain.inputs, index in chain.sources[0], index == len(chain.lines) - 1
         rows.append((*line.tensor, *line.down, *line.across, line.is_outer, *roles, *made))
     return np.array(rows, float)

@@ -34,7 +34,13 @@ def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware
     unit, memory = stages[0].unit, hardware.memory_of(stages[0].unit)
     weights = [
         Transfer(
-            unit, True, Slots(len(lines) + layer), stage.weight_bytes, stage.weight_bytes, layer
+            unit,
+            True,
+            Slots(len(lines) + layer),
+            stage.weight_bytes,
+            stage.weight_bytes,
+            layer,
+            is_constant=True,
         )
         for layer, stage in enumerate(stages)
         if stage.weight_bytes
@@ -139,7 +145,7 @@ class _Strip:
         if stage.weight_bytes:
             reads.append(Slots(len(chain.lines) + layer))
         rows = done[index] - start
-        work = stage.pixel_work._replace(pixels=rows * self.columns[index].held)
+        work = stage.pixel_work._replace(pixels=rows * self.columns[index].held, pixel_rows=rows)
         return Compute(stage.unit, work, tuple(reads), (Slots(index, rows),), layer)
 
     def _transfer(self, index: int, rows: int) -> Iterator[Transfer]:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from trinity_sim.compiler.kernels.base import ChainStage, Code, Kernel, Problem
-from trinity_sim.compiler.kernels.conv.candidates import conv_candidates, tile
+from trinity_sim.compiler.kernels.conv.candidates import conv_candidates
 from trinity_sim.compiler.kernels.conv.emit import ConvEmitter
+from trinity_sim.compiler.kernels.conv.loops import tile
 from trinity_sim.compiler.kernels.conv.shape import ConvShape
 from trinity_sim.compiler.kernels.conv.tilings import NARROWEST_CHANNELS
 from trinity_sim.compiler.kernels.table import Candidates
@@ -16,13 +17,13 @@ _CRAMPED_BYTES = 24 * 1024
 
 
 class ConvKernel(ConvShape, Kernel):
-    """Its operands are input, weights and output."""
+    """Its operands are input, weights and output, and then those of an output stage."""
 
     __slots__ = ()
 
     @property
     def can_stay(self) -> tuple[bool, ...]:
-        return True, False, True
+        return True, False, *[True] * self.results, *[False] * self.residuals
 
     @property
     def prefetchable_bytes(self) -> int:
@@ -37,11 +38,18 @@ class ConvKernel(ConvShape, Kernel):
         return max(_CRAMPED_BYTES, narrowest * max(self.input.bits, self.weights.bits))
 
     def candidates(self, problem: Problem, target: Target) -> Candidates:
-        return conv_candidates(self, tile(self, target, problem.is_cramped), problem.places, target)
+        tiled = tile(self, target, problem.is_cramped)
+        return conv_candidates(self, tiled, problem.places, target.hardware)
 
     def emit(self, problem: Problem, choice: int, target: Target) -> Code:
         tiled = tile(self, target, problem.is_cramped)
         return ConvEmitter(self, tiled, choice, problem.places, target.hardware).code()
+
+    def with_output_stage(self, results: int, residuals: int, constant_bytes: int) -> Kernel | None:
+        if self.kind == "vector" or not self.weights.is_constant:
+            return None
+        weights = self.weights._replace(size_bytes=self.weights.size_bytes + constant_bytes)
+        return self._replace(weights=weights, results=results, residuals=residuals)
 
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
         weights, axes = self.weights, (self.rows, self.columns)
@@ -59,5 +67,6 @@ class ConvKernel(ConvShape, Kernel):
             input_bits=self.input.bits,
             weight_bits=weights.bits,
             table_activation=self.table_activation,
+            axes=self.work(self.sizes, 0).axes,
         )
         return ChainStage(self.unit, *axes, work, weights.size_bytes, self.input, output)

@@ -1,72 +1,46 @@
-"""The space, compute and traffic of every tiling of a convolution."""
-
-import math
-from functools import lru_cache
-from typing import NamedTuple
+"""The candidates of a convolution, with its operands in given places."""
 
 import numpy as np
 
-from trinity_sim.compiler.kernels.axis import WindowAxis
 from trinity_sim.compiler.kernels.base import Place, Places
-from trinity_sim.compiler.kernels.conv.shape import (
-    AXES,
-    COLUMNS,
-    IMAGES,
-    IN,
-    INPUT,
-    OUT,
-    ROWS,
-    WEIGHTS,
-    ConvShape,
-)
-from trinity_sim.compiler.kernels.conv.tilings import LEVELS, Tiling, tilings_of
+from trinity_sim.compiler.kernels.conv.loops import Tiled
+from trinity_sim.compiler.kernels.conv.shape import INPUT, OUTPUT, WEIGHTS, ConvShape
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
-from trinity_sim.hardware import Hardware, Target
-from trinity_sim.hardware.costs import compute_cycles
-from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit
+from trinity_sim.hardware import Hardware
+from trinity_sim.work import Count
 
 
-class Passage(NamedTuple):
-    """How one operand passes through its ring."""
-
-    traffic: Traffic
-    ring_bytes: Column
-
-
-class Tiled(NamedTuple):
-    """A convolution under each of its tilings, wherever its operands are."""
-
-    tilings: Tiling
-    tiles: Column
-    compute_cycles: Column
-    operands: tuple[Passage, Passage, Passage]
-    sums_bytes: Column
-    sums_apart: bool  # They lie in an accumulator, and the results leave straight from there.
-
-    def ring_bytes(self, places: Places) -> list[Count]:
-        """Of each operand."""
-        sizes = [
-            passage.ring_bytes * (place is Place.DRAM)
-            for passage, place in zip(self.operands, places, strict=True)
-        ]
-        return [*sizes[:2], sizes[2] * (not self.sums_apart)]
-
-
-def conv_candidates(conv: ConvShape, tiled: Tiled, places: Places, target: Target) -> Candidates:
-    fills = tiled.tilings.fills_input
-    usable = (fills == (places[INPUT] is Place.BOTH)) | (places[INPUT] is Place.DRAM)
-    space: Column = sum(tiled.ring_bytes(places))
+def conv_candidates(
+    conv: ConvShape, tiled: Tiled, places: Places, hardware: Hardware
+) -> Candidates:
+    tilings = tiled.tilings
+    usable = (tilings.fills_input == (places[INPUT] is Place.BOTH)) | (places[INPUT] is Place.DRAM)
+    if places[INPUT] is Place.CHIP:  # Keeping what is there anyway only reloads the weights.
+        usable &= tilings.order == tilings.order[0]
+    space: Column = sum(tiled.ring_bytes(conv, places))
     if tiled.sums_apart:
-        usable &= tiled.sums_bytes <= target.hardware.dla.accumulator
+        usable &= tiled.sums_bytes <= hardware.dla.accumulator
     else:
         space += tiled.sums_bytes
-    if places[INPUT] is Place.CHIP:  # Keeping what is there anyway only reloads the weights.
-        usable &= (tiled.tilings.order == tiled.tilings.order[0]) | bool(conv.pinned)
     rows = np.flatnonzero(usable)
-    inputs, weights, outputs = (
-        Traffic() if place is Place.CHIP else Traffic(*[_at(rows, c) for c in passage.traffic])
-        for passage, place in zip(tiled.operands, places, strict=True)
+
+    def picked(traffic: Traffic) -> Traffic:
+        return Traffic(*[c[rows] if isinstance(c, np.ndarray) else c for c in traffic])
+
+    inputs, weights = (
+        Traffic() if places[operand] is Place.CHIP else picked(tiled.operands[operand].traffic)
+        for operand in (INPUT, WEIGHTS)
     )
+    moved = [place is not Place.CHIP for place in places[OUTPUT:]]
+    results, residuals = sum(moved[: conv.results]), sum(moved[conv.results :])
+    outputs = picked(tiled.operands[OUTPUT].traffic) if results or residuals else Traffic()
+    if residuals:  # They arrive with the last step of each reduction.
+        inputs = _plus(inputs, outputs, residuals)
+    if results != 1:
+        outputs = _plus(Traffic(), outputs, results)
+    if tiled.spilled:
+        spilled = picked(tiled.spilled)
+        inputs, outputs = _plus(inputs, spilled, 1), _plus(outputs, spilled, 1)
     return Candidates(
         rows,
         space[rows],
@@ -76,175 +50,11 @@ def conv_candidates(conv: ConvShape, tiled: Tiled, places: Places, target: Targe
         tiled.tiles[rows],
         tiled.compute_cycles[rows],
         weights.edge_bytes * conv.weights.is_constant,
+        axes=conv.work(conv.sizes, 0).axes,
+        weights_vary=not conv.weights.is_constant,
     )
 
 
-def _at(rows: Column, column: Count) -> Count:
-    return column[rows] if isinstance(column, np.ndarray) else column
-
-
-@lru_cache(maxsize=1024)
-def tile(conv: ConvShape, target: Target, is_cramped: bool) -> Tiled:
-    return _Loops(conv, tilings_of(conv, target.hardware, is_cramped), target.hardware).tiled()
-
-
-class _Loops:
-    """Its arrays have a row for each axis, and a column for each tiling."""
-
-    def __init__(self, conv: ConvShape, tilings: Tiling, hardware: Hardware) -> None:
-        self._conv, self._tilings, self._hardware = conv, tilings, hardware
-        self._sizes = np.array(conv.sizes, float)[:, None]
-        self._first: Column = np.array(tilings[:5])
-        self._counts = np.ceil(self._sizes / self._first)
-        self._last = self._sizes - (self._counts - 1) * self._first
-        self._levels = LEVELS.T[:, tilings.order]
-        # Each axis's first and last tile, as a share of the compute.
-        self._first_share, self._last_share = self._first / self._sizes, self._last / self._sizes
-        self._cycles = self._compute_cycles()
-
-    def tiled(self) -> Tiled:
-        conv, hardware = self._conv, self._hardware
-        output = self._output()
-        apart = bool(hardware.dla.accumulator) and conv.unit is Unit.DLA
-        extents = self._first[IMAGES], *self._stored(), self._first[OUT]
-        sums_bytes = math.prod(extents) * PARTIAL_SUM_BYTES
-        if apart:
-            sums_bytes *= np.minimum(self._tilings.slots, output.traffic.transfers)
-        else:
-            sums_bytes *= self._counts[IN] > 1
-        operands = self._input(), self._weights(), output
-        return Tiled(
-            self._tilings, self._counts.prod(axis=0), self._cycles, operands, sums_bytes, apart
-        )
-
-    def _compute_cycles(self) -> Column:
-        """The last tile along each channel axis may be narrower, and pixels are averaged."""
-        conv, (outs, ins) = self._conv, self._counts[OUT:]
-        widths = np.array([self._first[OUT:], self._last[OUT:]])
-        pixels = self._sizes[:OUT] / self._counts[:OUT]
-        work = conv.work((*pixels, widths[:, 0, None], widths[:, 1]), 2 * (ins - 1) / ins)
-        each = compute_cycles(conv.unit, work, self._hardware)
-        each = np.broadcast_to(each, (2, 2, len(ins)))  # By first or last filters, then inputs.
-        first_filters, last_filters = each[:, 0] * (ins - 1) + each[:, 1]
-        region: Column = first_filters * (outs - 1) + last_filters
-        self._last_share[OUT] = last_filters / region
-        self._first_share[OUT] = np.where(outs > 1, first_filters / region, 1)
-        self._last_share[IN] = each[1, 1] / last_filters
-        return region * self._counts[:OUT].prod(axis=0)
-
-    def _input(self) -> Passage:
-        conv, source, fills = self._conv, self._conv.input, self._tilings.fills_input
-        counts, first = self._counts, self._first
-        (most_rows, first_rows, all_rows), (most_columns, first_columns, all_columns) = (
-            _fetched(axis, first[index], counts[index])
-            for index, axis in ((ROWS, conv.rows), (COLUMNS, conv.columns))
-        )
-        transfers, reads, overlap = self._loads(INPUT, fills)
-        if conv.groups > 1:  # Each part of a group's filters reads all of that group.
-            reads = reads * np.maximum(1, counts[OUT] / conv.groups)
-        channels, images = conv.read_channels(first), first[IMAGES] if source.batch > 1 else 1
-        depth = _widest(channels, source.channels, source.depth)
-        batch = conv.output.batch if source.batch > 1 else 1
-        streamed = source.region_bytes(batch * all_rows * all_columns, source.depth) * reads
-        first_depth = np.where(channels < source.channels, channels, source.depth)
-        passage = self._passage(
-            transfers,
-            np.where(fills, source.size_bytes, streamed),
-            source.run_bytes(most_rows, most_columns, depth),
-            source.region_bytes(images * most_rows * most_columns, depth),
-            source.region_bytes(images * first_rows * first_columns, first_depth),
-            overlap,
-            reads,
-        )
-        return passage._replace(ring_bytes=np.where(fills, source.size_bytes, passage.ring_bytes))
-
-    def _weights(self) -> Passage:
-        conv, weights = self._conv, self._conv.weights
-        if not weights.size_bytes:
-            return Passage(Traffic(), np.zeros_like(self._cycles))
-        transfers, reads, overlap = self._loads(WEIGHTS, False)
-        slot_bytes = conv.weight_bytes(self._first)
-        size_bytes = weights.size_bytes * float(conv.output.batch if weights.per_batch else 1)
-        run_bytes = slot_bytes if weights.is_constant else weights.run_bytes
-        return self._passage(
-            transfers, size_bytes * reads, run_bytes, slot_bytes, slot_bytes, overlap, reads
-        )
-
-    def _output(self) -> Passage:
-        conv, result, first, last = self._conv, self._conv.output, self._first, self._last
-        rows, columns = self._stored()
-        depth = _widest(first[OUT], result.channels, result.depth)
-        last_pixels = last[:OUT].prod(axis=0) * (conv.rows.scale * conv.columns.scale)
-        return self._passage(
-            self._counts[:IN].prod(axis=0),
-            float(result.size_bytes),
-            result.run_bytes(rows, columns, depth),
-            result.region_bytes(first[IMAGES] * rows * columns, depth),
-            result.region_bytes(last_pixels, last[OUT] + result.depth - result.channels),
-            1 - self._first_share[:IN].prod(axis=0),
-            1,
-        )
-
-    def _stored(self) -> list[Column]:
-        """The most rows and columns of output that one tile writes."""
-        return [
-            np.minimum(
-                extent * axis.scale + max(0, axis.output_size - axis.size * axis.scale),
-                axis.output_size,
-            )
-            for axis, extent in zip(self._conv[5:7], self._first[ROWS:OUT], strict=True)
-        ]
-
-    def _loads(self, operand: int, fills: Count) -> tuple[Count, Count, Count]:
-        """Its transfers, how often each byte is read, and the compute that they overlap."""
-        reloads = self._conv.reloads(operand, self._counts, self._levels, fills)
-        transfers = reads = last_share = first_pass = np.ones_like(self._cycles)
-        for axis, follows in zip(AXES, self._conv.follows(operand), strict=True):
-            if self._conv.sizes[axis] == 1:
-                continue
-            if follows:
-                transfers = transfers * self._counts[axis]
-                last_share = last_share * self._last_share[axis]
-                continue
-            again = reloads[axis] | (self._hardware.dla.keeps == "nothing")
-            reads = reads * np.where(again, self._counts[axis], 1)
-            last_share = last_share * np.where(again, self._last_share[axis], 1)
-            first_pass = first_pass * np.where(fills, self._first_share[axis], 1)
-        return transfers * reads, reads, first_pass * (1 - last_share)
-
-    def _passage(
-        self,
-        transfers: Count,
-        size_bytes: Count,
-        run_bytes: Count,
-        slot_bytes: Count,
-        edge_bytes: Count,
-        overlap: Count,
-        reads: Count,
-    ) -> Passage:
-        slots, cache = self._tilings.slots, self._hardware.cache
-        run_bytes = np.maximum(1, np.minimum(run_bytes, np.ceil(size_bytes / transfers)))
-        traffic = Traffic.of(transfers, size_bytes, run_bytes, self._hardware)
-        hits = (size_bytes / reads <= cache.size) * (1 - 1 / reads) if cache.size else 0
-        traffic = traffic._replace(
-            cached_bytes=traffic.burst_bytes * hits if cache.size else 0,
-            edge_transfers=1,
-            edge_bytes=np.where(transfers > 1, np.minimum(edge_bytes, size_bytes), size_bytes),
-            overlap=overlap * (slots > 1),
-        )
-        return Passage(traffic, slot_bytes * np.minimum(transfers, slots))
-
-
-def _fetched(axis: WindowAxis, extent: Column, count: Column) -> tuple[Column, Column, Column]:
-    """The input positions that one tile reads at most, that the first reads, and that all do."""
-    whole = max(1, axis.input_end(axis.size))
-    window = (extent - 1) * axis.stride + axis.span
-    most = np.minimum(window, whole)
-    together = np.minimum(whole + (count - 1) * (axis.span - axis.stride), count * most)
-    return most, np.maximum(1, np.minimum(window - axis.pad, whole)), np.maximum(1, together)
-
-
-def _widest(extent: Column, channels: int, depth: int) -> Column:
-    """The last tile along the channels carries their padding."""
-    last = depth - (np.ceil(channels / extent) - 1) * extent
-    return np.maximum(np.minimum(extent, depth), last)
+def _plus(traffic: Traffic, more: Traffic, times: Count) -> Traffic:
+    sums = [own + times * added for own, added in zip(traffic[:-1], more, strict=False)]
+    return Traffic._make([*sums, np.maximum(traffic.overlap, more.overlap * (times > 0))])

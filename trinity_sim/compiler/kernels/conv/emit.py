@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import TileRun, WindowAxis
 from trinity_sim.compiler.kernels.base import Code, Place, Places
-from trinity_sim.compiler.kernels.conv.candidates import Tiled
+from trinity_sim.compiler.kernels.conv.loops import Tiled
 from trinity_sim.compiler.kernels.conv.shape import (
     AXES,
     COLUMNS,
@@ -21,7 +21,7 @@ from trinity_sim.compiler.kernels.conv.tilings import LEVELS, ORDERS, Tiling
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Hardware
 from trinity_sim.program import Body, Compute, Ring, Slots, Transfer, loops
-from trinity_sim.work import Count, ceil_div
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count, ceil_div
 
 
 class _Position(NamedTuple):
@@ -53,21 +53,25 @@ class ConvEmitter:
                 self._kept_along[operand] = [a for a in AXES if not (reloads[a] or forgets)]
         # The operand that changes less often goes first, while the other's slots are in use.
         self._rarest_first = sorted(self._kept_along, key=self._transfers.__getitem__)
+        moved = [i for i in range(OUTPUT, len(places)) if places[i] is not Place.CHIP]
+        self._results = [operand for operand in moved if operand < OUTPUT + conv.results]
+        self._residuals = moved[len(self._results) :]
 
     def code(self) -> Code:
         tiling, unit, hardware = self._tiling, self._conv.unit, self._hardware
         rings = []
-        for operand, size_bytes in enumerate(self._tiled.ring_bytes(self._places)):
-            slots = max(1, self._transfers[operand])
+        for operand, size_bytes in enumerate(self._tiled.ring_bytes(self._conv, self._places)):
+            slots = max(1, self._transfers[min(operand, OUTPUT)])
             is_whole = operand == INPUT and tiling.fills_input
             if self._places[operand] is Place.DRAM and not is_whole:
                 slots = min(slots, tiling.slots)
             rings.append(Ring(slots, int(self._of(size_bytes)), hardware.memory_of(unit)))
         sums_bytes = int(self._of(self._tiled.sums_bytes))
-        rings.append(Ring(1, sums_bytes, hardware.memory_of(unit, sums=True)))
+        rings.append(Ring(tiling.slots, sums_bytes, hardware.memory_of(unit, sums=True)))
         tile = Tile(tiling.rows, tiling.columns, tiling.in_channels, tiling.out_channels)
         is_single = tiling.slots == 1 and max(self._transfers) > 1
-        return Code(self._loops(ORDERS[tiling.order], {}), tuple(rings), (tile,), is_single)
+        body = self._loops(ORDERS[tiling.order], {})
+        return Code(body, tuple(rings), (tile,), is_single, inline_layers=True)
 
     def _of(self, column: Count) -> float:
         return float(column[self._row] if hasattr(column, "shape") else column)
@@ -95,18 +99,27 @@ class ConvEmitter:
         reads = tuple([Slots(each) for each in self._kept_along if each != INPUT or not in_padding])
         rows, columns = at[ROWS].run.stored, at[COLUMNS].run.stored
         depth = tile[OUT] + (result.depth - result.channels) * at[OUT].is_last
-        size = result.region_bytes(tile[IMAGES] * rows * columns, depth)
-        if not (size and at[IN].is_last and self._places[OUTPUT] is not Place.CHIP):
-            return (*loads, Compute(conv.unit, work, reads))
-        store = self._transfer(OUTPUT, size, result.run_bytes(rows, columns, depth))
-        return (*loads, Compute(conv.unit, work, reads, (store.slots,)), store)
+        pixels, stores = tile[IMAGES] * rows * columns, []
+        if pixels and at[IN].is_last:
+            size, run = result.region_bytes(pixels, depth), result.run_bytes(rows, columns, depth)
+            stores = [self._transfer(each, False, size, run) for each in self._results]
+            loads += [self._transfer(each, True, size, run) for each in self._residuals]
+            reads += tuple(map(Slots, self._residuals))
+        if pixels and self._tiling.spills:
+            sums, size = Slots(len(self._places)), pixels * tile[OUT] * PARTIAL_SUM_BYTES
+            if not at[IN].is_first:
+                loads.append(Transfer(conv.unit, True, sums, size, size))
+                reads += (sums,)
+            if not at[IN].is_last:
+                stores.append(Transfer(conv.unit, False, sums, size, size))
+        writes = tuple([store.slots for store in stores])
+        return (*loads, Compute(conv.unit, work, reads, writes), *stores)
 
     def _load(self, operand: int, at: dict[int, _Position], tile: list[int]) -> Transfer:
         conv, source = self._conv, self._conv.input
         if operand == WEIGHTS:
             size = conv.weight_bytes(tile)
-            run = size if conv.weights.is_constant else min(size, conv.weights.run_bytes)
-            return self._transfer(WEIGHTS, size, run)
+            return self._transfer(WEIGHTS, True, size, min(size, conv.weight_run_bytes(tile)))
         runs = at[ROWS].run, at[COLUMNS].run
         rows, columns = [run.fresh if self._tiling.fills_input else run.fetched for run in runs]
         depth = conv.read_channels(tile)
@@ -114,15 +127,15 @@ class ConvEmitter:
             depth += source.depth - source.channels
         pixels = (tile[IMAGES] if source.batch > 1 else 1) * rows * columns
         size = source.region_bytes(pixels, depth)
-        return self._transfer(INPUT, size, source.run_bytes(rows, columns, depth))
+        return self._transfer(INPUT, True, size, source.run_bytes(rows, columns, depth))
 
-    def _transfer(self, operand: int, size_bytes: int, run_bytes: int) -> Transfer:
-        traffic = self._tiled.operands[operand].traffic
-        cached = self._of(traffic.cached_bytes) and (
-            self._of(traffic.cached_bytes) / self._of(traffic.burst_bytes)
-        )
-        slots = Slots(operand)
-        return Transfer(self._conv.unit, operand != OUTPUT, slots, size_bytes, run_bytes, 0, cached)
+    def _transfer(self, operand: int, inbound: bool, size_bytes: int, run_bytes: int) -> Transfer:
+        traffic, miss_ratio = self._tiled.operands[min(operand, OUTPUT)].traffic, None
+        if self._hardware.cache.size:
+            miss_ratio = self._of(traffic.missed_bytes) / self._of(traffic.size_bytes)
+        is_constant = operand == WEIGHTS and self._conv.weights.is_constant
+        unit, slots = self._conv.unit, Slots(operand)
+        return Transfer(unit, inbound, slots, size_bytes, run_bytes, 0, miss_ratio, is_constant)
 
 
 def _positions(runs: list[TileRun]) -> list[_Position]:

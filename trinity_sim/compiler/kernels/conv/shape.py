@@ -6,7 +6,7 @@ from trinity_sim.compiler.kernels.axis import WindowAxis
 from trinity_sim.compiler.kernels.base import Weights
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.graph import Tile
-from trinity_sim.work import Count, Unit, Work, ceil_div, larger
+from trinity_sim.work import Count, Unit, Work, ceil_div, larger, smaller
 
 INPUT, WEIGHTS, OUTPUT = range(3)
 IMAGES, ROWS, COLUMNS, OUT, IN = AXES = range(5)
@@ -27,6 +27,10 @@ class ConvShape(NamedTuple):
     in_channels: int  # For each group.
     table_activation: bool = False
     pinned: Tile | None = None
+    has_window: bool = True  # A matrix product has none, and its pixels are one long row.
+    warm_bytes: int = 0  # With a warm cache, what the whole model moves in one inference.
+    results: int = 1  # An output stage may store a sum and its batch norm,
+    residuals: int = 0  # and load tensors of the same shape to add.
 
     @property
     def filters_per_group(self) -> int:
@@ -72,11 +76,21 @@ class ConvShape(NamedTuple):
             self.weights.bits,
             self.table_activation,
             partial_sum_trips,
+            rows * (1 if per_batch else images) if self.has_window else 1,
+            6 if self.has_window else 3,
         )
 
     def weight_bytes(self, tile: Extents) -> Count:
         share = tile[IN] * tile[OUT] * (tile[IMAGES] if self.weights.per_batch else 1)
         return ceil_div(self.weights.size_bytes * share, self.in_channels * self.output.channels)
+
+    def weight_run_bytes(self, tile: Extents) -> Count:
+        if self.weights.in_rows:
+            return ceil_div(tile[OUT] * self.weights.bits, 8)
+        size_bytes = self.weight_bytes(tile)
+        return (
+            size_bytes if self.weights.is_constant else smaller(size_bytes, self.weights.run_bytes)
+        )
 
     def read_channels(self, tile: Extents) -> Count:
         return tile[IN] * ceil_div(tile[OUT], self.filters_per_group)

@@ -13,7 +13,9 @@ from trinity_sim.work import Count, ceil_div
 
 # Outermost first. With filters outside, the weights stay while the pixels pass, and vice versa.
 ORDERS = [(OUT, IMAGES, ROWS, COLUMNS, IN), (IMAGES, ROWS, COLUMNS, OUT, IN)]
-_FILTERS_OUTSIDE, _PIXELS_OUTSIDE = range(2)
+FILTERS_OUTSIDE, _PIXELS_OUTSIDE = range(2)
+ORDERS += [(IMAGES, *order) for order in itertools.permutations((ROWS, COLUMNS, OUT, IN))]  # type: ignore[misc]
+_LETTERS = {"H": ROWS, "W": COLUMNS, "K": OUT, "C": IN}  # Only a pinned tile takes those others.
 LEVELS = np.argsort(ORDERS)  # For each order, how deep each axis's loop lies.
 
 NARROWEST_CHANNELS = 8
@@ -33,6 +35,7 @@ class Tiling(NamedTuple):
     order: Count  # An index into ORDERS.
     fills_input: Count  # The input is loaded once, as it is needed, and all of it stays.
     slots: Count  # 2 for double buffering.
+    spills: Count  # Sums that wait for other tiles do so in DRAM.
 
 
 def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
@@ -45,15 +48,22 @@ def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     can_fill &= (outs % conv.filters_per_group == 0) | (conv.groups == 1)
     can_fill &= (rows == height) | (columns == width)
     ways = [
-        (_FILTERS_OUTSIDE, False, np.arange(len(ins))),
+        (FILTERS_OUTSIDE, False, np.arange(len(ins))),
         (_PIXELS_OUTSIDE, False, np.flatnonzero(orders_differ)),
-        (_FILTERS_OUTSIDE, True, np.flatnonzero(can_fill)),
+        (FILTERS_OUTSIDE, True, np.flatnonzero(can_fill)),
     ]
+    spilling = [False]
+    if conv.pinned and conv.pinned.order:
+        order = ORDERS.index((IMAGES, *map(_LETTERS.get, conv.pinned.order)))  # type: ignore[arg-type]
+        ways, spilling = [(order, False, np.arange(1))], [False, True]
     slots = (2, 1) if is_cramped or conv.pinned else (2,)
-    chosen = [(order, fills, count, tiles) for count in slots for order, fills, tiles in ways]
+    chosen = [
+        (order, fills, count, spills, tiles)
+        for count, spills, (order, fills, tiles) in itertools.product(slots, spilling, ways)
+    ]
     *settings, tiles = zip(*chosen, strict=True)
-    order, fills, count = np.repeat(settings, list(map(len, tiles)), axis=1)
-    return Tiling(*extents[:, np.concatenate(tiles)], order, fills > 0, count)  # type: ignore[call-arg]
+    orders, fills, counts, spills = np.repeat(settings, list(map(len, tiles)), axis=1)
+    return Tiling._make([*extents[:, np.concatenate(tiles)], orders, fills > 0, counts, spills > 0])
 
 
 def _extents(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Count:
