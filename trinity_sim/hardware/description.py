@@ -41,7 +41,7 @@ class Hardware:
 
     @property
     def peak_macs_per_cycle(self) -> int:
-        return self.dla.rows * self.dla.columns
+        return self.dla.rows * self.dla.columns * self.dla.pixels * self.dla.cores
 
     @cached_property
     def capacity_bytes(self) -> Mapping[str, int]:
@@ -54,6 +54,10 @@ class Hardware:
         if unit is Unit.DLA:
             return "dla.accumulator" if sums and self.dla.accumulator else "dla.buffer"
         return "dsp.scratchpad" if unit is Unit.DSP else "host"
+
+    def holder_of(self, unit: Unit) -> Unit:
+        """In whose memory a unit leaves tensors for later layers."""
+        return Unit.DLA if unit is Unit.DSP and self.dsp.link else unit
 
     def unit_for(self, opcode: str | None) -> Unit:
         if opcode in self.dla.opcodes:

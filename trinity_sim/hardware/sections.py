@@ -57,6 +57,9 @@ class ControlProcessor:
         "otherwise three",
         0, 64,
     )
+    barrier_cycles: int = figure(
+        TIMING, 200, "count", "Cycles for several cores to meet at the end of a group", 50, 2_000
+    )
     queue_depth: int = figure(
         TIMING, 8, "count", "Commands that an engine holds at once", 2, 16, minimum=1, maximum=256
     )
@@ -79,6 +82,14 @@ class Dla:
     )
     columns: int = figure(
         TILING, 64, "count", "MAC array columns, which take output channels", 32, 128, minimum=1
+    )
+    pixels: int = figure(
+        COMPUTE, 1, "count", "Output pixels that the array works on at once", minimum=1
+    )
+    cores: int = figure(
+        LOWERING, 1, "count",
+        "Cores that share one inference, each with its own array, buffer and DMA engines",
+        minimum=1, maximum=64,
     )
     buffer: int = figure(
         SCHEDULING, "512 KiB", "size", "On-chip buffer of the DLA", "256 KiB", "1 MiB", minimum=1
@@ -153,6 +164,10 @@ class Dla:
 class Dsp:
     lanes: int = figure(
         LOWERING, 64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128
+    )
+    link: bool = figure(
+        LOWERING, False, "switch", "Whether the DLA and the DSP exchange tensors on chip",
+        False, True,
     )
     scratchpad: int = figure(
         SCHEDULING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
