@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from trinity_sim.analysis.options import Options
 from trinity_sim.compiler import Compilation, compile_graph
 from trinity_sim.graph import Graph
+from trinity_sim.graph.encodings import parse_encoding, with_weights
 from trinity_sim.hardware import Hardware, target_of
 from trinity_sim.machine import time_group, time_program
 from trinity_sim.program import GroupTiming
@@ -25,6 +26,8 @@ class Execution:
 def compile_for(graph: Graph, hardware: Hardware, options: Options) -> Compilation:
     """The schedule does not depend on `exact`, so that the two runs can be compared."""
     target = target_of(hardware)
+    if options.weights:
+        graph = with_weights(graph, parse_encoding(options.weights))
     return compile_graph(
         graph,
         hardware,

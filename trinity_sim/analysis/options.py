@@ -10,6 +10,7 @@ from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import TrinitySimError, suggest
 from trinity_sim.files.kinds import MODEL, read_as
 from trinity_sim.graph import Graph, Metadata, Sizes
+from trinity_sim.graph.encodings import parse_encoding
 from trinity_sim.passes import optimize
 from trinity_sim.readers import model_bytes, read_model_bytes
 
@@ -25,12 +26,15 @@ class Options:
     precision: str | None = None
     schedule: str = "fused"
     exact: bool = False
+    weights: str | None = None  # int8, int4 or int4/BLOCK. By default, as the model has them.
 
     def __post_init__(self) -> None:
         for key, known in (("precision", PRECISIONS), ("schedule", SCHEDULES)):
             value = getattr(self, key)
             if value not in known and (key, value) != ("precision", None):
                 raise TrinitySimError(f'unknown {key} "{value}". {suggest(str(value), known)}')
+        if self.weights is not None:
+            parse_encoding(self.weights)
 
     @property
     def dtype(self) -> DType | None:

@@ -69,9 +69,13 @@ def device_dtypes(graph: Graph, precision: DType | None) -> dict[str, DType]:
 
 
 def _device_dtype(tensor: Tensor, precision: DType | None) -> DType:
+    if tensor.encoding:
+        return tensor.encoding.dtype
     dtype = tensor.dtype
     if dtype.is_float:
         dtype = tensor.quantized_dtype or precision or DType.INT8
+    if tensor.is_constant and dtype.bits < 8 and precision is DType.INT16:
+        return dtype  # Such weights are narrow to save traffic, whatever they multiply.
     retyped = precision and dtype in _QUANTIZED and dtype.bits != precision.bits
     return precision if precision and retyped else dtype
 
@@ -79,8 +83,10 @@ def _device_dtype(tensor: Tensor, precision: DType | None) -> DType:
 def packed_weight_bytes(
     tensor: Tensor, dtype: DType, channels: tuple[int, ...], layout: Layout
 ) -> int:
-    """Weights in DRAM, where `channels` are the sizes of the axes that `pad_weights` pads."""
-    if not layout.pad_weights:
-        return dtype.size_bytes(tensor.elements)
-    padded = math.prod(round_up(size, layout.granularity) for size in channels)
-    return dtype.size_bytes(ceil_div(tensor.elements * padded, math.prod(channels)))
+    """With their block scales. `channels` are the sizes of the axes that `pad_weights` pads."""
+    elements = tensor.elements
+    if layout.pad_weights:
+        padded = math.prod(round_up(size, layout.granularity) for size in channels)
+        elements = ceil_div(elements * padded, math.prod(channels))
+    scale_bytes = tensor.encoding.scale_bytes(elements) if tensor.encoding else 0
+    return dtype.size_bytes(elements) + scale_bytes

@@ -149,6 +149,8 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
         elements = workload.graph.tensors[op.outputs[0]].elements
         if isinstance(task.kernel, ConvKernel):
             needed = op.macs or elements * task.kernel.taps
+            if op.kind == "expert_dense":  # Each expert's rows are filled up to the same number.
+                needed = elements * task.kernel.in_channels
             if done < needed or (done > needed and task.layer not in recomputing):
                 yield f"{op.name} does {done} steps for {elements} results and {op.macs} MACs"
         elif done < max(op.macs, elements) and task.layer not in inline:

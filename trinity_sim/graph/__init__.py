@@ -10,7 +10,7 @@ from trinity_sim.graph.depth_axes import with_depth_axes
 from trinity_sim.graph.evaluation import can_evaluate, evaluate, numpy_dtype
 from trinity_sim.graph.families import Family, Opcode
 from trinity_sim.graph.inference import infer_shapes
-from trinity_sim.graph.model import Graph, Loop, Metadata, Op, Port, Shape, Tensor, Tile
+from trinity_sim.graph.model import Encoding, Graph, Loop, Metadata, Op, Port, Shape, Tensor, Tile
 from trinity_sim.graph.operators import OPERATORS, Operator
 from trinity_sim.graph.order import running_order
 from trinity_sim.graph.ports import InnerShapesUnknown, check_declared_shape, refusal_with_ports
@@ -23,6 +23,7 @@ from trinity_sim.graph.window import Window
 
 __all__ = [
     "OPERATORS",
+    "Encoding",
     "Family",
     "Graph",
     "GraphBuilder",

@@ -6,6 +6,7 @@ from enum import StrEnum
 class Family(StrEnum):
     CONTRACTION = "contraction"  # Convolutions and matrix products.
     RECURRENT = "recurrent"  # Matrix products whose steps run one after another.
+    ATTENTION = "attention"  # Two matrix products, with a softmax between them.
     WINDOW = "window"  # Pools.
     ELEMENTWISE = "element-wise"
     REDUCTION = "reduction"  # Each result needs a whole line along the attribute `axes`.

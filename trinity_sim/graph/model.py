@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -13,6 +13,18 @@ from trinity_sim.graph.window import Window
 Shape = tuple[int, ...]
 # A size, the name of an unknown size, or None for an unknown size without a name.
 DeclaredShape = Sequence[int | str | None]
+
+
+class Encoding(NamedTuple):
+    """How a weight or a cache is stored, whatever the precision of the activations."""
+
+    dtype: DType
+    block: int = 0  # So many weights share a scale. 0: the scales are too few to count.
+    block_bits: int = 16  # Of a block's scale, with any zero point.
+
+    def scale_bytes(self, elements: int) -> int:
+        blocks = -(-elements // self.block) if self.block else 0
+        return -(-blocks * self.block_bits // 8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +41,7 @@ class Tensor:
     zero_point: int | None = None  # Of its quantised form. Sure to be known only for ports.
     storage: str | None = None  # Constants with the same key are forms of one weight.
     varies: bool = False  # A constant that follows a loop's counter, with one trip's values.
+    encoding: Encoding | None = None
 
     @property
     def stored_as(self) -> str:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from trinity_sim.dtypes import DType
 from trinity_sim.graph.families import Family, Opcode
 from trinity_sim.graph.model import Op, Shape
-from trinity_sim.graph.rules import common, movement, products, spatial
+from trinity_sim.graph.rules import common, movement, products, spatial, transformer
 from trinity_sim.graph.rules.common import Inputs
 
 ShapeRule = Callable[[Op, Inputs], list[Shape]]
@@ -61,6 +61,10 @@ _ROWS = {
     "lstm gru rnn svdf": Operator(
         Family.RECURRENT, Opcode.CONV, products.recurrent, 4, products.recurrent_macs
     ),
+    "expert_dense": _product(transformer.expert_dense, transformer.expert_dense_macs),
+    "attention": Operator(
+        Family.ATTENTION, None, transformer.attention, 5, transformer.attention_macs, 3
+    ),
     "max_pool avg_pool": Operator(Family.WINDOW, Opcode.POOL, spatial.pool),
     "l2_pool": Operator(Family.WINDOW, None, spatial.pool, 2),
     # Element-wise
@@ -69,6 +73,7 @@ _ROWS = {
     "squared_difference": _binary(Opcode.MULTIPLY, 2),
     "neg square": _unary(Opcode.MULTIPLY),
     "batch_norm affine": _unary(Opcode.MULTIPLY, 2),  # A scale and a shift.
+    "rotary": _unary(Opcode.MULTIPLY),  # A step for each of its tables: cosines and sines.
     "relu relu6 relu1 leaky_relu prelu clip abs": _unary(Opcode.RELU),
     "quantize dequantize cast": _unary(Opcode.RESCALE),
     "sigmoid tanh elu selu celu exp log sqrt rsqrt reciprocal erf": _unary(Opcode.TABLE, 2),
@@ -94,6 +99,7 @@ _ROWS = {
     "softmax log_softmax": _along_axes(Opcode.SOFTMAX, 5),
     "instance_norm layer_norm group_norm lrn": _along_axes(Opcode.NORM, 5),
     "l2_norm rms_norm": _along_axes(Opcode.NORM, 3),
+    "combine": Operator(Family.REDUCTION, Opcode.REDUCE, common.declared, 2),  # Of experts.
     "cumsum": _along_axes(None, 1),
     "top_k": Operator(Family.REDUCTION, None, common.top_k, 4),
     # Data movement
@@ -105,6 +111,8 @@ _ROWS = {
     "expand": _move(movement.expand),
     "tile": _move(movement.tile),
     "stack": _move(movement.stack),  # Of what each trip of a loop gives.
+    "append": _move(transformer.append),
+    "dispatch": _move(transformer.dispatch),
     "relayout reverse channel_shuffle": _move(common.same),
     "depth_to_space": _move(spatial.depth_to_space),
     "space_to_depth": _move(spatial.space_to_depth),

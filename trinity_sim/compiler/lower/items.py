@@ -34,6 +34,10 @@ def _keeps_items_apart(op: Op, graph: Graph, batched: set[str]) -> bool:
     family, rank = OPERATORS[op.kind].family, len(sources[0].shape)
     if op.kind == "reshape":
         return True
+    if op.kind == "dispatch":  # Items share the experts.
+        return False
+    if family is Family.ATTENTION:
+        return batched.issuperset(op.inputs[:3]) and op.attrs["batch"] % graph.batch == 0
     if family is Family.RECURRENT:
         return bool(op.attrs["batch"] == sources[0].shape[0] == results[0].shape[0])
     is_product = family is Family.CONTRACTION and op.inputs[1] in batched

@@ -52,7 +52,7 @@ class Lowering:
     def constant_bytes(self, op: Op) -> dict[str, int]:
         """The size in DRAM of each constant that an operator reads."""
         tensors = self.graph.tensors
-        sizes = {n: self.device_tensors[n].size_bytes for n in op.inputs if tensors[n].is_constant}
+        sizes = {n: self._stored_bytes(n) for n in op.inputs if tensors[n].is_constant}
         if OPERATORS[op.kind].family is Family.CONTRACTION and op.inputs[1] in sizes:
             source, weights = self.device_tensors[op.inputs[0]], op.inputs[1]
             channels = [self.device_tensors[op.outputs[0]].channels]
@@ -62,6 +62,12 @@ class Lowering:
                 tensors[weights], self.dtypes[weights], tuple(channels), self.hardware.layout
             )
         return sizes
+
+    def _stored_bytes(self, name: str) -> int:
+        tensor = self.graph.tensors[name]
+        if tensor.is_constant:
+            return packed_weight_bytes(tensor, self.dtypes[name], (), self.hardware.layout)
+        return self.device_tensors[name].size_bytes
 
     def _weights(self, op: Op, unit: Unit, names: tuple[str, ...], sets: int = 1) -> Weights:
         if not names:
@@ -154,9 +160,13 @@ class Lowering:
             left, right = right, left
         shape = self.graph.tensors[op.outputs[0]].shape
         result = self.device_tensors[op.outputs[0]]
-        depth = op.macs // math.prod(shape)
+        is_routed = op.kind == "expert_dense"  # It has a set of rows for each expert in use.
+        depth = self.graph.tensors[left].shape[-1] if is_routed else op.macs // math.prod(shape)
         sets = max(1, self.graph.tensors[right].elements // (depth * result.channels))
-        if sets > 1:
+        weights = self._weights(op, unit, (right, *bias), sets)
+        if is_routed:
+            result = result._replace(batch=shape[0], height=1, width=shape[1])
+        elif sets > 1:
             rows = _rows_per_set(shape, *(self.graph.tensors[n].shape for n in (left, right)))
             result = result._replace(batch=result.pixels // rows, height=1, width=rows)
         source = self.device_tensors[left]
@@ -173,7 +183,7 @@ class Lowering:
             unit,
             "conv",
             input=source,
-            weights=self._weights(op, unit, (right, *bias), sets),
+            weights=weights,
             output=result,
             rows=WindowAxis.pointwise(result.height),
             columns=WindowAxis.pointwise(result.width),
@@ -239,7 +249,7 @@ class Lowering:
 
     def _read_bytes(self, op: Op, names: tuple[str, ...]) -> list[int]:
         """Slices and gathers fetch only the granules that hold what they take."""
-        sizes = [self.device_tensors[name].size_bytes for name in names]
+        sizes = list(map(self._stored_bytes, names))
         if op.outputs and not any(self.graph.tensors[name].elements for name in op.outputs):
             return [0] * len(sizes)
         if op.kind == "slice" or op.kind.startswith("gather"):
@@ -252,7 +262,12 @@ class Lowering:
                 )
                 low, high = sorted((taken[0], taken[-1]))
                 depth = (high // source.granule - low // source.granule + 1) * source.granule
-            sizes[0] = min(sizes[0], source.region_bytes(result.pixels, depth))
+            scales = tensor.encoding.scale_bytes(result.pixels * depth) if tensor.encoding else 0
+            sizes[0] = min(sizes[0], source.region_bytes(result.pixels, depth) + scales)
+        if op.kind == "rotary":  # Of each table, the rows of its tokens.
+            for index, table in enumerate(map(self.device_tensors.__getitem__, names[1:]), 1):
+                rows = min(table.pixels, op.attrs.get("tokens", table.pixels))
+                sizes[index] = table.region_bytes(rows, table.depth)
         return sizes
 
     def _recurrence(self, op: Op, unit: Unit) -> Lowered:
