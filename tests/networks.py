@@ -94,6 +94,8 @@ def random_networks(draw):
                     "concat",
                     "slice",
                     "unary",
+                    "unary",
+                    "shuffle",
                 ]
             )
         )
@@ -109,6 +111,9 @@ def random_networks(draw):
         elif kind == "slice":
             layer = {"op": "slice", "start": depth // 2}
             depth -= depth // 2
+        elif kind == "shuffle":
+            layers.append(conv(4 * (depth := min(depth, 16)), name=side, inputs=[last]))
+            layer = {"op": "depth_to_space", "factor": 2, "inputs": [side]}
         elif kind == "unary":
             layer = {
                 "op": draw(st.sampled_from(["relu", "sigmoid", "softmax", "sin", "instance_norm"]))
@@ -144,6 +149,9 @@ random_overrides = st.fixed_dictionaries(
         "dla.folds": st.sampled_from(["tile", "strips"]),
         "weights.resident": st.sampled_from([0, 0, "4 KiB"]),
         "weights.bandwidth": st.sampled_from(["none", "none", "1 GB/s"]),
+        "dla.pixels": st.sampled_from([1, 1, 4]),
+        "dla.cores": st.sampled_from([1, 1, 2, 3]),
+        "dsp.link": st.booleans(),
         "cache.size": st.sampled_from([0, 0, "1 MiB"]),
         "dram.bandwidth": st.sampled_from(["1 GB/s", "12.8 GB/s", "50 GB/s"]),
     }

@@ -19,6 +19,9 @@ FIGURES = {
     "dla.depthwise": ["columns", "taps"],
     "dla.accumulator": [0] * 5 + [65_536],
     "layout.granularity": [64, 64, 16, 1],
+    "dla.pixels": [1, 1, 1, 4],
+    "dla.cores": [1, 1, 1, 2],
+    "dsp.link": [False, True],
 }
 
 
@@ -62,7 +65,7 @@ def slowdowns(seed):
     at_batch, figures = random_case(seed)
     model, batch = at_batch(1), 2 + seed % 3
     before = latency_s(model, figures)
-    keys = ["dla.buffer", "dram.bandwidth", "clock"]
-    keys += ["dla.rows", "dla.columns"] * (figures["dla.dataflow"] == "dot-product")
+    keys = ["dla.buffer", "dram.bandwidth", "clock", "dla.cores"]
+    keys += ["dla.rows", "dla.columns", "dla.pixels"] * (figures["dla.dataflow"] == "dot-product")
     ratios = {key: latency_s(model, figures | {key: 2 * figures[key]}) / before for key in keys}
     return ratios | {"batch": latency_s(at_batch(batch), figures) / (batch * before)}

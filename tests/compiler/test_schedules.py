@@ -124,7 +124,8 @@ def test_an_operand_that_a_batched_product_shares_is_read_once():
 
 def test_recurrent_steps_run_one_after_another():
     short, long = (
-        verified_run(network([1, steps, 64], {"op": "lstm", "hidden": 64})) for steps in (100, 200)
+        verified_run(network([1, steps, 64], {"op": "lstm", "hidden": 64}), {"dsp.link": False})
+        for steps in (100, 200)
     )
     assert short.totals.macs == 3_276_800
     # A step waits for DRAM four times: the state and the products each go out and come back.

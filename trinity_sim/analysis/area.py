@@ -7,12 +7,13 @@ def area_breakdown_mm2(hardware: Hardware) -> dict[str, float]:
     """Every device has its own units and memories; they share the cache and the DRAM interface."""
     area, devices = hardware.area, hardware.devices
     scratchpad_bytes = hardware.dsp.scratchpad if hardware.dsp.lanes else 0
-    device_sram_bytes = hardware.dla.buffer + hardware.dla.accumulator + scratchpad_bytes
+    cores = hardware.dla.cores
+    device_sram_bytes = cores * (hardware.dla.buffer + hardware.dla.accumulator) + scratchpad_bytes
     return {
         "array": devices * hardware.peak_macs_per_cycle * area.mac,
         "sram": (devices * device_sram_bytes + hardware.cache.size) / 1024 * area.sram_kib,
         "dsp": devices * hardware.dsp.lanes * area.dsp_lane,
-        "control": devices * area.control,
+        "control": devices * cores * area.control,
         "dram_interface": hardware.dram.bandwidth / 1e9 * area.dram_gb_s,
     }
 

@@ -18,7 +18,7 @@ _VIEW = LayerCounters()
 def group_spans(groups: Sequence[Group], timings: Sequence[GroupTiming]) -> tuple[GroupSpan, ...]:
     ends = itertools.accumulate(timing.cycles for timing in timings)
     return tuple(
-        GroupSpan(end - timing.cycles, end, timing.bound, group.on_chip_bytes)
+        GroupSpan(end - timing.cycles, end, timing.bound, group.on_chip_bytes, group.cores)
         for group, timing, end in zip(groups, timings, ends, strict=True)
     )
 
@@ -67,7 +67,7 @@ def layer_timing(
     tile: Tile | None,
     peak_macs_per_cycle: int,
 ) -> LayerTiming:
-    op, cycles = layer.op, counters.compute_cycles + counters.stall_cycles
+    op, cycles = layer.op, counters.cycles
     macs = op.macs * op.trips
     useful_cycles = macs / peak_macs_per_cycle if layer.unit == "dla" else 0
     lost = {
@@ -75,7 +75,7 @@ def layer_timing(
         "depthwise_mapping": int(counters.depthwise_mapping_cycles),
     }
     lost["other_compute"] = max(
-        0, round(counters.compute_cycles - useful_cycles - sum(lost.values()))
+        0, round(cycles - counters.stall_cycles - useful_cycles - sum(lost.values()))
     )
     tensors = graph.tensors if graph else {}
     input_shapes, output_shapes = (

@@ -136,7 +136,7 @@ def _buffers(
 
 def unavoidable_work(footprint: Footprint, hardware: Hardware) -> Group:
     """Every byte moved once, at the same time as the MACs at the peak rate."""
-    totals = footprint.totals
+    totals, cores = footprint.totals, hardware.dla.cores
     moves = [
         (True, totals.weight_bytes - hardware.weights.resident, True),
         (True, totals.dram_footprint["inputs"], False),
@@ -144,9 +144,10 @@ def unavoidable_work(footprint: Footprint, hardware: Hardware) -> Group:
     ]
     transfers = [
         Transfer(Unit.DLA, inbound, Slots(int(inbound)), size, size, is_constant=is_constant)
-        for inbound, size, is_constant in moves
-        if size > 0
+        for inbound, whole_bytes, is_constant in moves
+        if (size := whole_bytes // cores) > 0
     ]
     # A plain vector step takes one cycle on any array.
-    peak = Compute(Unit.DLA, Work("vector", ceil_div(totals.macs, hardware.peak_macs_per_cycle), 1))
-    return Group((peak, *transfers), (Ring(1, prefilled=True), Ring(1)), starts_inference=True)
+    steps = ceil_div(totals.macs, hardware.peak_macs_per_cycle) * hardware.dla.pixels
+    peak, rings = Compute(Unit.DLA, Work("vector", steps, 1)), (Ring(1, prefilled=True), Ring(1))
+    return Group((peak, *transfers), rings, starts_inference=True, cores=cores)

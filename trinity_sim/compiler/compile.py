@@ -52,7 +52,7 @@ class Compilation:
                 self.hardware,
                 layers=len(group.layers),
                 trips=group.trips,
-                on_host=choice.move.grouping.unit is Unit.HOST,
+                on_host=choice.move.grouping.holder is Unit.HOST,
                 starts_inference=group.starts_inference,
             )
             for choice, group in zip(self.choices, self.program.groups, strict=True)

@@ -59,7 +59,9 @@ def _moved_bytes(group: Group, inbound: bool) -> Counter[str]:
     moved: Counter[str] = Counter()
     for command, times in commands(group.body):
         if isinstance(command, Transfer) and command.inbound == inbound:
-            moved[group.rings[command.slots.ring].tensor] += times * command.size_bytes
+            moved[group.rings[command.slots.ring].tensor] += (
+                times * command.size_bytes * group.cores
+            )
     return moved
 
 
@@ -82,7 +84,7 @@ def _unwritten_reads(compilation: Compilation) -> Iterator[str]:
     ):
         grouping, chip = (
             choice.move.grouping,
-            compilation.hardware.memory_of(choice.move.grouping.unit),
+            compilation.hardware.memory_of(choice.move.grouping.holder),
         )
         loaded, stored = _moved_bytes(group, True), _moved_bytes(group, False)
         made: set[str] = set()
@@ -103,7 +105,9 @@ def _unwritten_reads(compilation: Compilation) -> Iterator[str]:
         for name in made:
             region = regions[name]
             written[chip, region.buffer].add(region)
-            if stored[name] == region.size_bytes and held(region.buffer, "dram", index):
+            # Cores count as equal to the busiest, and so may store a little more.
+            size_bytes = min(stored[name], region.size_bytes) if group.cores > 1 else stored[name]
+            if size_bytes == region.size_bytes and held(region.buffer, "dram", index):
                 written["dram", region.buffer].add(region)
             elif stored[name]:
                 yield (
@@ -134,7 +138,9 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
         for command, times in commands(group.body):
             if isinstance(command, Compute):
                 work = command.work
-                steps[group.layers[command.layer]] += times * work.steps * workload.items
+                steps[group.layers[command.layer]] += (
+                    times * work.steps * workload.items * group.cores
+                )
     if [layer for group in compilation.program.groups for layer in group.layers] != [
         t.layer for t in workload.tasks
     ]:
@@ -144,6 +150,7 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
     recomputing = {
         layer for group, code in coded if code.recomputes_halos for layer in group.layers[:-1]
     }
+    recomputing |= {layer for group, _ in coded if group.cores > 1 for layer in group.layers}
     for task in workload.tasks:
         op, done = workload.layers[task.layer].op, steps[task.layer]
         elements = workload.graph.tensors[op.outputs[0]].elements

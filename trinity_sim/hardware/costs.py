@@ -3,6 +3,8 @@
 They take numbers or numpy arrays, so they avoid branches on extents.
 """
 
+import numpy as np
+
 from trinity_sim.hardware.description import Hardware
 from trinity_sim.hardware.sections import Dla
 from trinity_sim.work import (
@@ -45,6 +47,8 @@ def compute_cycles(unit: Unit, work: Work, hardware: Hardware) -> Count:
     steps = work.steps
     if unit is Unit.HOST:
         return host_cycles(steps, hardware)
+    if work.kind == "move":
+        return ceil_div(steps * _precision_passes(work, hardware.dla), hardware.dsp.lanes)
     idle_lanes = round_up(work.out_channels, hardware.dsp.lanes) - work.out_channels
     steps = steps + work.pixels * work.weight_sets * idle_lanes * work.in_channels * work.taps
     return ceil_div(steps * _precision_passes(work, hardware.dla), hardware.dsp.lanes)
@@ -55,14 +59,21 @@ def _dla_cycles(work: Work, hardware: Hardware) -> Count:
     if work.kind == "table":
         return ceil_div(_look_ups(work, hardware), dla.table_rate)
     if work.kind == "vector":
-        array = work.pixels * work.taps * ceil_div(work.out_channels, dla.columns)
+        array = _pixel_steps(work, dla) * work.taps * ceil_div(work.out_channels, dla.columns)
+    elif work.kind == "move":
+        array = work.results / (dla.columns * dla.pixels)
     else:
         array = _array_cycles(work, dla)
-    port_bytes = dla.buffer_ports * max(dla.rows, dla.columns)
+    port_bytes = dla.buffer_ports * max(dla.rows, dla.columns) * dla.pixels
     cycles = larger(array * _precision_passes(work, dla), sum(sram_bytes(work, dla)) / port_bytes)
     if work.table_activation:
         cycles = larger(cycles, _look_ups(work, hardware) / dla.table_rate)
     return ceil_div(cycles, 1)
+
+
+def _pixel_steps(work: Work, dla: Dla) -> Count:
+    """The last step of a tile may leave some of `dla.pixels` idle."""
+    return work.pixels if dla.pixels == 1 else ceil_div(work.pixels, dla.pixels)
 
 
 def _look_ups(work: Work, hardware: Hardware) -> Count:
@@ -91,7 +102,7 @@ def mapping_losses(work: Work, dla: Dla) -> tuple[float, float]:
     """Cycles that the array loses to channel padding, and to the mapping of grouped layers."""
     if not work.macs:
         return 0, 0
-    ideal = work.macs / (dla.rows * dla.columns)
+    ideal = work.macs / (dla.rows * dla.columns * dla.pixels)
     folds, streamed = _streams(work, dla)
     streaming = folds * streamed
     if work.groups == 1 and work.kind == "conv":
@@ -125,7 +136,7 @@ def _by_strips(dla: Dla) -> bool:
 
 def _strips_cycles(work: Work, dla: Dla) -> Count:
     """Of one fold. A strip is as long as the array, and the last also loads the next weights."""
-    width = work.pixels / work.pixel_rows
+    width = _pixel_steps(work._replace(pixels=work.pixels / work.pixel_rows), dla)
     last = width - (ceil_div(width, dla.rows) - 1) * dla.rows
     paid = larger(last, dla.strip_cycles)
     return work.pixel_rows * (width - last + paid) + larger(0, dla.rows - paid)
@@ -134,10 +145,11 @@ def _strips_cycles(work: Work, dla: Dla) -> Count:
 def _streams(work: Work, dla: Dla) -> tuple[Count, Count]:
     """How often the array is refilled, and how many vectors stream through it each time."""
     if dla.dataflow in ("dot-product", "ws") or work.kind == "depthwise":
-        return _weight_folds(work, dla) * work.weight_sets, work.pixels
+        return _weight_folds(work, dla) * work.weight_sets, _pixel_steps(work, dla)
     depth, filters = work.in_channels * work.taps, ceil_div(work.out_channels, work.groups)
+    pixels = _pixel_steps(work, dla)
     down, across, streamed = (
-        (work.pixels, filters, depth) if dla.dataflow == "os" else (depth, work.pixels, filters)
+        (pixels, filters, depth) if dla.dataflow == "os" else (depth, pixels, filters)
     )
     folds = ceil_div(down, dla.rows) * ceil_div(across, dla.columns)
     return folds * work.groups * work.weight_sets, streamed
@@ -159,6 +171,11 @@ def _weight_folds(work: Work, dla: Dla) -> Count:
         return row_folds * ceil_div(filters, dla.columns) * work.groups
     fit = larger(1, dla.rows // round_up(work.in_channels, dla.rows_per_tap))
     side_by_side = smaller(smaller(fit, larger(1, dla.columns // filters)), work.groups)
-    taps_at_once = fit // side_by_side if dla.pack_taps else 1
-    row_folds = ceil_div(work.taps, taps_at_once) * ceil_div(work.in_channels, dla.rows)
-    return row_folds * ceil_div(filters, dla.columns) * ceil_div(work.groups, side_by_side)
+    folds = work.taps * ceil_div(work.groups, side_by_side)
+    while dla.pack_taps:  # Fewer groups side by side leave rows for more taps, which may be better.
+        packed = ceil_div(work.taps, fit // side_by_side) * ceil_div(work.groups, side_by_side)
+        folds = smaller(folds, packed)
+        if np.all(side_by_side == 1):
+            break
+        side_by_side = ceil_div(side_by_side, 2)
+    return folds * ceil_div(work.in_channels, dla.rows) * ceil_div(filters, dla.columns)

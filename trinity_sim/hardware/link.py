@@ -52,6 +52,13 @@ class Link(NamedTuple):
             is_dram=False,
         )
 
+    def shared_by(self, cores: int) -> "Link":
+        """As each of several cores sees it, when all do the same at the same time."""
+        return self._replace(
+            port_bytes_per_cycle=self.port_bytes_per_cycle / cores,
+            cache_bytes_per_cycle=self.cache_bytes_per_cycle / cores,
+        )
+
     @property
     def bytes_per_cycle(self) -> float:
         """Of one long transfer that has the port to itself."""

@@ -170,7 +170,7 @@ class Dsp:
         False, True,
     )
     scratchpad: int = figure(
-        SCHEDULING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
+        TILING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
     )
     opcodes: tuple[str, ...] = figure(
         LOWERING, _DSP_OPCODES, "choices", "What the DSP runs", choices=OPCODES

@@ -34,23 +34,28 @@ def time_program(
 
 def time_group(group: Group, target: Target, exact: bool = False) -> GroupTiming:
     """Groups that differ only in names and sizes of buffers are simulated once."""
-    rings = tuple([(ring.slots, ring.prefilled) for ring in group.rings])
-    layers, is_first = len(group.layers), group.starts_inference
-    return _time(group.body, rings, layers, is_first, group.trips, target, exact)
+    rings = tuple([_bare_ring(ring.slots, ring.prefilled) for ring in group.rings])
+    figures = len(group.layers), group.starts_inference, group.trips, group.cores
+    return _time(group.body, rings, figures, target, exact)
+
+
+@lru_cache(maxsize=1024)
+def _bare_ring(slots: int, prefilled: bool) -> Ring:
+    return Ring(slots, prefilled=prefilled)
 
 
 @lru_cache(maxsize=2048)
 def _time(
     body: Body,
-    rings: tuple[tuple[int, bool], ...],
-    layers: int,
-    is_first: bool,
-    trips: int,
+    rings: tuple[Ring, ...],
+    figures: tuple[int, bool, int, int],
     target: Target,
     exact: bool,
 ) -> GroupTiming:
-    bare_rings = tuple(Ring(slots, prefilled=prefilled) for slots, prefilled in rings)
-    group = Group(body, bare_rings, tuple(range(layers)), starts_inference=is_first, trips=trips)
+    layers, is_first, trips, cores = figures
+    group = Group(
+        body, rings, tuple(range(layers)), starts_inference=is_first, trips=trips, cores=cores
+    )
     return run_alone(group, target.hardware, exact=exact)
 
 

@@ -46,7 +46,7 @@ class Device:
         which others may be waiting for, never stops halfway.
         """
         hardware = self._hardware
-        body, steps = price(_every_trip(group), self._target)
+        body, steps = price(_every_trip(group), self._target, group.cores)
         meter = Meter(self._env, steps)
         on_host = any(step.lane == "host" for step in steps)
         rings = [RingHazards(ring) for ring in group.rings]
@@ -69,6 +69,8 @@ class Device:
         yield self._env.timeout(overhead)
         yield from self._issue(body)
         yield from self._drain()
+        if group.cores > 1:
+            yield self._env.timeout(hardware.cp.barrier_cycles * group.trips)
         if host:
             self._host.release(host)
         return meter.summary(group, hardware, overhead)

@@ -92,6 +92,12 @@ class Meter:
         cycles = max(self.cycle, *map(round, demands.values())) if self.extrapolated else self.cycle
         layers[0].issue_stall_cycles += overhead_cycles
         layers[0].input_stall_cycles = max(0, layers[0].input_stall_cycles - overhead_cycles)
+        if "dla" in busy and "dsp" in busy:
+            aside = {step.command.layer for step in self._steps if step.lane == "dsp"}
+            aside -= {step.command.layer for step in self._steps if step.lane == "dla"}
+            _hide(
+                [layers[index] for index in sorted(aside)], sum(x.cycles for x in layers) - cycles
+            )
         _settle_stalls(layers[:-1], cycles, self._last_step)
         bound = "host" if "host" in busy else max(demands, key=demands.__getitem__)
         stripes, slices = self.counters[-1], tuple(self._slices)
@@ -99,14 +105,15 @@ class Meter:
 
     def _demands(self, hardware: Hardware, overhead_cycles: int) -> dict[Bound, float]:
         """How long each resource would take alone."""
-        compute, issue, startup, port_bytes, own_link = 0.0, 0, 0, 0.0, 0.0
+        issue, startup, port_bytes, own_link = 0, 0, 0.0, 0.0
+        computing: Counter[str] = Counter()
         waiting: Counter[str] = Counter()
         moving: Counter[str] = Counter()
         for step in self._steps:
             runs = self.counters[step.first_counter + RUNS]
             issue += runs * step.issue_cycles
             if isinstance(step.command, Compute):
-                compute += runs * step.cycles
+                computing[step.lane] += int(runs * step.cycles)
                 startup += runs * step.setup_cycles
             else:
                 port_bytes += runs * step.port_bytes
@@ -119,7 +126,7 @@ class Meter:
         memory = max([bandwidth, *(waiting + moving).values()])
         cause: Bound = "weights_link" if own_link > bandwidth / 2 else "dram_bandwidth"
         return {
-            "compute": compute,
+            "compute": max(computing.values(), default=0),
             "dma_latency" if latency > bandwidth else cause: memory,
             "command_issue": overhead_cycles + max(issue, startup),
         }
@@ -144,13 +151,25 @@ def _count(layer: LayerCounters, step: Step, counters: Sequence[int], hardware: 
         layer.dram_write_bytes += round(runs * step.dram_bytes)
         read, written = command.size_bytes, 0
     if command.unit is not Unit.HOST:
-        layer.sram_read_bytes += runs * int(read)
-        layer.sram_write_bytes += runs * int(written)
+        layer.sram_read_bytes += runs * int(read) * step.cores
+        layer.sram_write_bytes += runs * int(written) * step.cores
+
+
+def _hide(layers: Sequence[LayerCounters], overlap_cycles: int) -> None:
+    """Where both units work, the time counts for the DLA's layers, and not for these."""
+    left_cycles = sum(layer.cycles for layer in layers)
+    for layer in layers:
+        own = layer.cycles
+        hidden = min(own, max(0, overlap_cycles) * own // max(1, left_cycles))
+        overlap_cycles, left_cycles = overlap_cycles - hidden, left_cycles - own
+        for cause in ("input", "output", "issue"):
+            hidden += _add_stall(layer, cause, -hidden)
+        layer.hidden_cycles = hidden
 
 
 def _settle_stalls(layers: Sequence[LayerCounters], cycles: int, last_step: Step | None) -> None:
     """Make compute and stalls add up to the group's time. What is left over is its drain."""
-    missing = cycles - sum(layer.compute_cycles + layer.stall_cycles for layer in layers)
+    missing = cycles - sum(layer.cycles for layer in layers)
     if missing >= 0:
         cause = "input" if last_step and last_step.writes else "output"
         _add_stall(layers[-1], cause, missing)

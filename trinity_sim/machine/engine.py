@@ -80,7 +80,7 @@ class Engine:
         step = self.queue[0].step
         rate = step.port_bytes / step.cycles
         self._flow = self._dram.start(
-            self._finish, step.port_bytes, rate, 1, self._client, step.gives_way
+            self._finish, step.port_bytes, rate, step.cores, self._client, step.gives_way
         )
 
     def _finish(self, _: simpy.Event | None = None) -> None:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from trinity_sim.hardware import Hardware, Target
 from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.hardware.link import Link
 from trinity_sim.machine.memory import whole_cycles
 from trinity_sim.program import Body, Command, Compute, Fence, Repeat, Slots, Stripe, Transfer
 from trinity_sim.work import Unit
@@ -24,6 +25,7 @@ class Step:
     cycles: float  # After the setup, with nothing in its way.
     port_bytes: float = 0
     dram_bytes: float = 0  # Its own bytes, unless a cache or a decoder lies between.
+    cores: int = 1
     gives_way: bool = False
     first_counter: int = 0
 
@@ -37,9 +39,15 @@ class Loop:
 Steps: TypeAlias = tuple[Step | Loop | Fence | Stripe, ...]
 
 
-def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
-    """The same tree with priced commands, and those as a list. Equal commands share a step."""
+def price(body: Body, target: Target, cores: int) -> tuple[Steps, list[Step]]:
+    """The same tree with priced commands, and those as a list. Equal commands share a step.
+
+    Cores that do the same stay in step, so one stands for all, with all their traffic.
+    """
     hardware = target.hardware
+    links = target.link, target.weights_link
+    if cores > 1:
+        links = links[0].shared_by(cores), links[1].shared_by(cores)
     steps: dict[Command, Step] = {}
 
     def priced(node: Command | Repeat | Fence | Stripe) -> Step | Loop | Fence | Stripe:
@@ -49,7 +57,9 @@ def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
             return node
         if node not in steps:
             step = (
-                _compute(node, hardware) if isinstance(node, Compute) else _transfer(node, target)
+                _compute(node, hardware, cores)
+                if isinstance(node, Compute)
+                else _transfer(node, links[node.is_constant], hardware, cores)
             )
             step.first_counter = len(steps) * COUNTERS_PER_STEP
             steps[node] = step
@@ -58,34 +68,32 @@ def price(body: Body, target: Target) -> tuple[Steps, list[Step]]:
     return tuple(map(priced, body)), list(steps.values())
 
 
-def _compute(command: Compute, hardware: Hardware) -> Step:
+def _compute(command: Compute, hardware: Hardware, cores: int) -> Step:
     unit, work, reads, writes, _ = command
     issue = hardware.cp.issue_cycles + round(work.axes * hardware.cp.axis_cycles)
     setup = 0 if unit is Unit.HOST else hardware.dla.startup_cycles
-    cycles = int(compute_cycles(unit, work, hardware))
-    return Step(command, unit.value, reads, writes, issue, setup, cycles)
+    cycles = int(compute_cycles(unit, work, hardware)) * (cores if unit is Unit.DSP else 1)
+    return Step(command, unit.value, reads, writes, issue, setup, cycles, cores=cores)
 
 
-def _transfer(command: Transfer, target: Target) -> Step:
-    link, size_bytes = (
-        target.weights_link if command.is_constant else target.link,
-        command.size_bytes,
-    )
-    port_bytes, cycles = link.transfer_cost(size_bytes, command.run_bytes, command.miss_ratio)
-    dram_bytes = size_bytes * link.is_dram / link.compression if link != target.link else size_bytes
-    lane = command.unit.value
-    if command.unit is not Unit.HOST:  # The host moves its own data.
-        lane += ".in" if command.inbound else ".out"
-    reads, writes = ((), (command.slots,)) if command.inbound else ((command.slots,), ())
+def _transfer(command: Transfer, link: Link, hardware: Hardware, cores: int) -> Step:
+    unit, inbound, slots, size_bytes, run_bytes, _, miss_ratio, _, is_prefetch = command
+    port_bytes, cycles = link.transfer_cost(size_bytes, run_bytes, miss_ratio)
+    dram_bytes = size_bytes * link.is_dram * (1 if miss_ratio is None else miss_ratio)
+    if link.compression != 1:
+        dram_bytes /= link.compression
+    # The host moves its own data.
+    lane = unit.value if unit is Unit.HOST else f"{unit.value}.{'in' if inbound else 'out'}"
     return Step(
         command,
         lane,
-        reads,
-        writes,
-        target.hardware.cp.issue_cycles,
+        () if inbound else (slots,),
+        (slots,) if inbound else (),
+        hardware.cp.issue_cycles,
         link.latency_cycles,
         cycles if port_bytes else whole_cycles(cycles),
-        port_bytes,
-        dram_bytes if command.miss_ratio is None else port_bytes,
-        command.is_prefetch,
+        port_bytes * cores,
+        dram_bytes * cores,
+        cores,
+        is_prefetch,
     )

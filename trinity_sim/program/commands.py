@@ -52,6 +52,9 @@ class Repeat(NamedTuple):
     times: int
     body: "Body"
 
+    def unrolled_once(self) -> "Body":
+        return self.body + loops([(self.times - 1, self.body)])
+
 
 Command: TypeAlias = Transfer | Compute
 Node: TypeAlias = Transfer | Compute | Fence | Stripe | Repeat
@@ -80,6 +83,7 @@ class Group:
     live_out_bytes: int = 0  # What stays on chip at its end.
     starts_inference: bool = False
     trips: int = 1  # How often it runs: once for each trip of its loop, or each item of a batch.
+    cores: int = 1  # That run these commands at the same time, each on its own share.
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,8 @@ def _group(index: int, group: Group, layer_names: Sequence[str]) -> list[str]:
         for number, ring in enumerate(group.rings)
         if ring.size_bytes or ring.tensor
     ]
-    return _block(f"group {index}, {', '.join(names)}", [*rings, *_lines(group.body, names)])
+    cores = f", on each of {group.cores} cores" * (group.cores > 1)
+    return _block(f"group {index}, {', '.join(names)}{cores}", [*rings, *_lines(group.body, names)])
 
 
 def _lines(body: Body, names: Sequence[str]) -> Iterator[str]:
@@ -68,7 +69,7 @@ def _transfer(transfer: Transfer) -> str:
 
 def _work(work: Work) -> str:
     channels = f"{work.in_channels} -> " * (work.kind == "conv") + f"{work.out_channels} channels"
-    taps = "steps" if work.kind in ("vector", "table") else "taps"
+    taps = "taps" if work.macs else "steps"
     parts = [f"{work.pixels} pixels", channels, f"{work.taps} {taps}"]
     parts += [f"{work.weight_sets} sets of weights"] * (work.weight_sets > 1)
     return f"{work.kind}({', '.join(parts)})"

@@ -21,6 +21,7 @@ class Slice(NamedTuple):
 @dataclass(slots=True)
 class LayerCounters:
     compute_cycles: int = 0
+    hidden_cycles: int = 0  # Of those, the ones in which the DSP worked beside the DLA.
     # Where no compute ran: waiting for a load, for a store, or for commands to issue and start.
     input_stall_cycles: int = 0
     output_stall_cycles: int = 0
@@ -31,6 +32,11 @@ class LayerCounters:
     dram_write_bytes: int = 0
     sram_read_bytes: int = 0
     sram_write_bytes: int = 0
+
+    @property
+    def cycles(self) -> int:
+        """Its share of its group's time."""
+        return self.compute_cycles - self.hidden_cycles + self.stall_cycles
 
     @property
     def stall_cycles(self) -> int:

@@ -61,6 +61,7 @@ class GroupSpan(Record):
     end_cycle: int
     bound: str
     on_chip_bytes: int
+    cores: int = 1  # Of the DLA, which all do what the timeline shows.
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What the scheduler needs of a kernel, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -31,13 +31,11 @@ class Problem(NamedTuple):
     kernel: "Kernel"
     places: Places
     is_cramped: bool  # Its memory is below the kernel's `comfortable_bytes`.
+    cores: int = 1  # That run it at the same time, each on its own share.
 
 
 class Code(NamedTuple):
-    """A group's commands. Ring n serves operand n, and any further rings are scratch.
-
-    The weights that can be prefetched must be its first transfers.
-    """
+    """A group's commands. Ring n serves operand n, and any further rings are scratch."""
 
     body: Body
     rings: tuple[Ring, ...]
@@ -113,6 +111,10 @@ class Kernel(ABC):
     def comfortable_bytes(self) -> int:
         """With a smaller memory than this, it also lists very small tiles."""
         return 0
+
+    def shares(self, cores: int) -> "Iterator[Kernel]":
+        """For each way to split it among this many cores, the busiest one's part."""
+        return iter(())
 
     def with_output_stage(
         self, results: int, residuals: int, constant_bytes: int

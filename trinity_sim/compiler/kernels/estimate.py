@@ -54,20 +54,25 @@ class _Stream(NamedTuple):
         )
 
 
-def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Estimate:
+def estimate(
+    group: Candidates, target: Target, *, loads_take_turns: bool, cores: int = 1
+) -> Estimate:
     """`loads_take_turns` with the compute, as at a buffer with a single port."""
-    hardware, link = target.hardware, target.link
+    hardware, link = target.hardware, target.link.shared_by(cores)
     weights, inputs, outputs = (
         _Stream.of(traffic, link) for traffic in (group.weights, group.inputs, group.outputs)
     )
-    if target.weights_link != link:
-        constant = _Stream.of(group.weights, target.weights_link)
+    if target.weights_link != target.link:
+        constant = _Stream.of(group.weights, target.weights_link.shared_by(cores))
         weights = _Stream(*np.where(group.weights_vary, weights, constant))
     if loads_take_turns:
         weights, inputs = (load._replace(overlap=load.overlap * 0) for load in (weights, inputs))
     busy = group.compute_cycles + group.computes * hardware.dla.startup_cycles
     busy += host_cycles(group.host_steps, hardware)
     step = busy / np.maximum(1, group.computes)
+    if np.any(group.side_computes):  # The cores share one DSP.
+        side = group.side_cycles * cores + group.side_computes * hardware.dla.startup_cycles
+        busy = np.maximum(busy + side / np.maximum(1, group.side_computes), side + step)
     queued = hardware.cp.queue_depth * step  # How far the control processor can run ahead.
     loads = weights.engine + inputs.engine
 
@@ -89,11 +94,11 @@ def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Es
         return late * (own.rounds + 1.5 < group.computes)
 
     head = weights.edge + inputs.edge
-    commands = group.computes + group.weights.transfers
+    commands = group.computes + group.side_computes + group.weights.transfers
     commands += group.inputs.transfers + group.outputs.transfers
     issued = (commands - group.outputs.edge_transfers - 1) * hardware.cp.issue_cycles
     describing = group.axes * hardware.cp.axis_cycles
-    early = np.minimum(group.early_share * busy, inputs.engine / (inputs.rounds + _TINY))
+    early = np.minimum(group.early_share * busy, inputs.edge / 2)
     port = weights.port + inputs.port + outputs.port
     without_weights = _longest(
         busy - early + stall(inputs, weights),
@@ -121,7 +126,11 @@ def estimate(group: Candidates, target: Target, *, loads_take_turns: bool) -> Es
     window = np.minimum(np.minimum(after_last(weights), after_last(inputs)), body - loads)
     idle = window * (1 - outputs.port / (body + _TINY)) + outputs.edge - outputs.edge_port
     return Estimate(
-        hardware.cp.issue_cycles + head + body + outputs.edge,
+        hardware.cp.issue_cycles
+        + hardware.cp.barrier_cycles * (cores > 1)
+        + head
+        + body
+        + outputs.edge,
         port + weights.edge_port + inputs.edge_port + outputs.edge_port,
         commands,
         saving,

@@ -83,7 +83,7 @@ def _recurrent_code(layer: RecurrentKernel, units: int, places: Places, target: 
     weights = len(layer.input_bytes)
     outputs = range(weights + 1, weights + 1 + len(layer.output_bytes))
     products, gates, state_out, state_in = range(outputs.stop, outputs.stop + 4)
-    crosses = gate_unit is not unit  # Each unit has its own memory, so they meet in DRAM.
+    crosses = target.hardware.holder_of(gate_unit) is not unit  # Then they meet in DRAM.
     resident = units == layer.gate_units
     inputs = [
         Shares.of_bytes(size * (place is Place.DRAM), layer.steps)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from trinity_sim.work import Count, larger, smaller
+from trinity_sim.work import Count, ceil_div, larger, smaller
 
 SHARE_BYTES = 64  # Shares are multiples of this, so that cutting wastes no burst.
 
@@ -30,3 +30,9 @@ def equal_chunks(count: int, shares: Sequence[Shares]) -> Iterator[tuple[int, in
     edges = {0, 1, count - 1, count, *(share.units % count for share in shares)}
     for start, end in itertools.pairwise(sorted(edges)):
         yield end - start, start
+
+
+def largest_share(size: int, cores: int, multiple: int = 1) -> int:
+    """Of the busiest core, or 0 if that would leave another with nothing."""
+    share: int = ceil_div(size, cores * multiple) * multiple
+    return share if size and ceil_div(size, share) == cores else 0

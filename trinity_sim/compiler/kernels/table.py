@@ -51,6 +51,8 @@ class Candidates(NamedTuple):
     early_share: Count = 0  # Of the compute, which can start before the inputs' edge has arrived.
     axes: Count = 3  # That a compute command walks, on average.
     weights_vary: Count = False  # They are no constants, and so lie in DRAM as they are.
+    side_computes: Count = 0  # Further commands, which the DSP runs at the same time.
+    side_cycles: Count = 0
     host_steps: Count = 0  # The host's speed is a rate, so its work is not in cycles yet.
 
 

@@ -1,6 +1,6 @@
 """Element-wise operators, reductions and moves: equal shares of every operand, in a pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from trinity_sim.compiler.kernels.base import (
     Places,
     Problem,
 )
-from trinity_sim.compiler.kernels.shares import SHARE_BYTES, Shares, equal_chunks
+from trinity_sim.compiler.kernels.shares import SHARE_BYTES, Shares, equal_chunks, largest_share
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.hardware import Hardware, Target
@@ -30,6 +30,7 @@ class VectorOperand(NamedTuple):
     size_bytes: int
     run_bytes: int = 0  # 0: contiguous.
     is_constant: bool = False
+    is_broadcast: bool = False
 
 
 class _Shape(NamedTuple):
@@ -42,6 +43,7 @@ class _Shape(NamedTuple):
     lines: int | None = None  # TileRun any finer, and a normalisation must read its input twice.
     pinned_chunks: int | None = None
     partly_read: bool = False  # It takes only some of its first input.
+    axes: tuple[WindowAxis, WindowAxis] | None = None  # Where each row comes from a few rows.
 
 
 class VectorKernel(_Shape, Kernel):
@@ -59,13 +61,36 @@ class VectorKernel(_Shape, Kernel):
     def emit(self, problem: Problem, choice: int, target: Target) -> Code:
         return _emit(self, choice, problem.places, target.hardware)
 
+    def shares(self, cores: int) -> Iterator[Kernel]:
+        """Some of the pixels. An operand that is broadcast goes whole to every core."""
+        all_pixels = self.tensor.pixels
+        pixels = largest_share(all_pixels, cores)
+        if not pixels or self.pinned_chunks or (self.lines or cores) < cores:
+            return
+
+        def share(operand: VectorOperand) -> VectorOperand:
+            return operand._replace(size_bytes=ceil_div(operand.size_bytes * pixels, all_pixels))
+
+        yield self._replace(
+            inputs=tuple(x if x.is_broadcast else share(x) for x in self.inputs),
+            outputs=tuple(map(share, self.outputs)),
+            tensor=self.tensor._replace(batch=1, height=1, width=pixels),
+            lines=self.lines and self.lines // cores,
+        )
+
     def as_stage(self, inputs: Sequence[DeviceTensor], output: DeviceTensor) -> ChainStage | None:
-        if self.pinned_chunks or {tensor[:4] for tensor in inputs} != {output[:4]}:
+        if self.pinned_chunks or not self.axes or not inputs or not output.size_bytes:
             return None
-        work = Work(self.kind, 1, output.channels, taps=self.steps, input_bits=self.tensor.bits)
+        if {tensor[:4] for tensor in inputs} == {output[:4]}:
+            work = Work(self.kind, 1, output.channels, taps=self.steps, input_bits=self.tensor.bits)
+        elif self.axes[0].input_size != self.axes[0].output_size or self.axes[1].scale > 1:
+            # It moves stored bytes, whatever channels they belong to.
+            elements = max(inputs[0].pixels * inputs[0].depth, output.pixels * output.depth)
+            work = Work("move", 1, ceil_div(elements, output.pixels), input_bits=output.bits)
+        else:
+            return None
         weight_bytes = sum(operand.size_bytes for operand in self.inputs if operand.is_constant)
-        axes = WindowAxis.pointwise(output.height), WindowAxis.pointwise(output.width)
-        return ChainStage(self.unit, *axes, work, weight_bytes, inputs[0], output)
+        return ChainStage(self.unit, *self.axes, work, weight_bytes, inputs[0], output)
 
 
 class _Moved(NamedTuple):

@@ -22,6 +22,7 @@ from trinity_sim.work import Unit, ceil_div, round_up
 MAX_WINDOW_REACH = 2_048  # Tiles that touch the padding are written out one by one.
 _PERMUTING = {"transpose", "relayout", "reverse", "depth_to_space", "space_to_depth"}
 _PERMUTING |= {"space_to_batch", "batch_to_space", "channel_shuffle"}
+_REARRANGING = {"depth_to_space", "space_to_depth", "resize_nearest"}
 
 
 class Lowered(NamedTuple):
@@ -201,10 +202,15 @@ class Lowering:
         operator = OPERATORS[op.kind]
         names = op.inputs if op.kind == "concat" else tuple(dict.fromkeys(op.inputs))
         source, result = self.device_tensors[names[0]], self.device_tensors[op.outputs[0]]
-        sizes = self._read_bytes(op, names)
+        sizes, is_elementwise = self._read_bytes(op, names), operator.family is Family.ELEMENTWISE
         tensors = self.graph.tensors
         inputs = [
-            VectorOperand(size, 0, tensors[n].is_constant)
+            VectorOperand(
+                size,
+                0,
+                tensors[n].is_constant,
+                is_elementwise and self.device_tensors[n].pixels < result.pixels,
+            )
             for n, size in zip(names, sizes, strict=True)
         ]
         run_bytes = result.region_bytes(1, result.granule) if op.kind in _PERMUTING else 0
@@ -220,7 +226,7 @@ class Lowering:
         elif operator.opcode is Opcode.RESIZE:  # It interpolates each result, and nothing else.
             stored = result
         steps = operator.steps_per_element
-        if operator.family is Family.ELEMENTWISE:  # Many operands are combined two at a time.
+        if is_elementwise:  # Many operands are combined two at a time.
             steps *= max(1, len(names) - 1)
         looks_up = unit is Unit.DLA and (operator.opcode is Opcode.TABLE or _looks_up(op))
         vector = VectorKernel(
@@ -233,6 +239,7 @@ class Lowering:
             lines=self._lines(op),
             pinned_chunks=_chunks(op.tile, result),
             partly_read=partly_read,
+            axes=_rolling_axes(op, source, result),
         )
         return Lowered(vector, names, op.outputs)
 
@@ -314,6 +321,24 @@ class Lowering:
         written_bytes = tuple(self.device_tensors[name].size_bytes for name in op.outputs)
         call = HostKernel(tuple(sizes), written_bytes, own_steps, (*unpacked, *written))
         return Lowered(call, names, op.outputs)
+
+
+def _rolling_axes(
+    op: Op, source: DeviceTensor, result: DeviceTensor
+) -> tuple[WindowAxis, WindowAxis] | None:
+    """For an operator that works element by element, or rearranges within blocks of pixels."""
+    if OPERATORS[op.kind].family is Family.ELEMENTWISE:
+        return WindowAxis.pointwise(result.height), WindowAxis.pointwise(result.width)
+    if op.kind not in _REARRANGING or source.batch != result.batch or not result.size_bytes:
+        return None
+    axes = []
+    for before, after in zip(source[1:3], result[1:3], strict=True):
+        factor, remainder = divmod(max(before, after), min(before, after))
+        if remainder:
+            return None
+        grown, shrunk = WindowAxis(before, before, after, scale=factor), (factor, factor)
+        axes.append(grown if after > before else WindowAxis(after, before, after, *shrunk))
+    return axes[0], axes[1]
 
 
 def _rows_per_set(result: Shape, left: Shape, right: Shape) -> int:

@@ -30,6 +30,7 @@ class Task:
 
     layer: int
     kernel: Kernel
+    holder: Unit  # In whose memory it finds and leaves whole tensors.
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     stage: ChainStage | None
@@ -82,6 +83,7 @@ class Workload:
     usage: Mapping[str, Usage]  # By buffer.
     constant_bytes: Mapping[str, int]  # As packed in DRAM.
     resident_bytes: int  # Of weights, which stay in the DLA's buffer between inferences.
+    cores: int
     has_output_stage: bool
     keeps_lines: bool  # Rolling lines can stay on chip from one tile to the next.
     part: Graph  # What runs at once: the graph, or one item of it.
@@ -157,12 +159,12 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
             task = _task(index, layer.op, layer.unit, lowering)
             for name in regions.keys() & task.inputs:
                 usage[regions[name].buffer].readers.append(len(tasks))
-                usage[regions[name].buffer].last_reader_on[layer.unit] = len(tasks)
+                usage[regions[name].buffer].last_reader_on[task.holder] = len(tasks)
             for name, stays in zip(
                 task.outputs, task.kernel.can_stay[len(task.inputs) :], strict=True
             ):
                 usage[regions[name].buffer].writers.append(len(tasks))
-                usage[regions[name].buffer].writing_units.add(layer.unit if stays else None)
+                usage[regions[name].buffer].writing_units.add(task.holder if stays else None)
             for name in regions.keys() & (*task.inputs, *task.outputs):
                 usage[regions[name].buffer].loops.add(task.loop)
             tasks.append(task)
@@ -183,6 +185,7 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
         usage,
         constant_bytes,
         sum(lowering.resident_bytes.values()),
+        hardware.dla.cores,
         has_output_stage,
         hardware.dla.keeps != "nothing",
         graph,
@@ -194,9 +197,12 @@ def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
     tensors, device_tensors = lowering.graph.tensors, lowering.device_tensors
     family = OPERATORS[op.kind].family
     stage = None
-    if family in (Family.CONTRACTION, Family.WINDOW, Family.ELEMENTWISE) and len(outputs) == 1:
+    if len(outputs) == 1:
         variable = [
             device_tensors[name] for name in inputs if name and not tensors[name].is_constant
         ]
         stage = kernel.as_stage(variable, device_tensors[outputs[0]])
-    return Task(index, kernel, inputs, outputs, stage, family is Family.ELEMENTWISE, op.loop)
+    holder = lowering.hardware.holder_of(unit)
+    return Task(
+        index, kernel, holder, inputs, outputs, stage, family is Family.ELEMENTWISE, op.loop
+    )

@@ -13,7 +13,7 @@ from trinity_sim.compiler.schedule.prefetch import codes_of
 from trinity_sim.compiler.schedule.search import Choice
 from trinity_sim.hardware import Hardware, target_of
 from trinity_sim.program import Program, commands
-from trinity_sim.work import round_up
+from trinity_sim.work import Unit, round_up
 
 Role = Literal["program", "weights", "input", "output", "intermediate", "tiles", "prefetch"]
 
@@ -115,7 +115,7 @@ def _tensor_buffers(
     for name in workload.graph.inputs:
         touch(name, "dram", 0)
     for group, (move, *_) in enumerate(choices):
-        grouping, chip = move.grouping, hardware.memory_of(move.grouping.unit)
+        grouping, chip = move.grouping, hardware.memory_of(move.grouping.holder)
         memories = {Place.DRAM: ["dram"], Place.CHIP: [chip], Place.BOTH: ["dram", chip]}
         touched = {}
         for operand, place in zip(grouping.operands, move.places, strict=True):
@@ -167,7 +167,7 @@ def _ring_buffers(
             yield Buffer(
                 "weights",
                 "prefetch",
-                hardware.memory_of(choice.move.grouping.unit),
+                hardware.memory_of(Unit.DLA),
                 size,
                 index - 1,
                 index,

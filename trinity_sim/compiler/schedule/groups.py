@@ -22,10 +22,11 @@ class Operand(NamedTuple):
 class Grouping:
     start: int
     end: int  # One past its last task.
-    unit: Unit
+    holder: Unit  # Of its whole tensors. Its rings lie in the memory of its kernel's unit.
     kernel: Kernel
     operands: tuple[Operand, ...]
     overwritable: tuple[str, ...] = ()  # Buffers that the result may replace, in place.
+    cores: int = 1  # With several, its kernel is one core's share, and its operands are in DRAM.
 
 
 def _may_stay(workload: Workload, usage: Usage) -> bool:
@@ -57,7 +58,7 @@ def output_operand(workload: Workload, name: str, unit: Unit, start: int, end: i
 
 def single(workload: Workload, index: int) -> Grouping:
     task = workload.tasks[index]
-    kernel, unit = task.kernel, task.kernel.unit
+    kernel, unit = task.kernel, task.holder
     inputs = [
         input_operand(workload, name, unit, index + 1, fill)
         for name, fill in zip(task.inputs, kernel.can_stay, strict=False)

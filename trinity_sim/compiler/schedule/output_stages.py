@@ -17,7 +17,7 @@ _MOST_LAYERS = 3
 def output_stages_from(workload: Workload, start: int) -> Iterator[Grouping]:
     """The task at `start`, with the next one or two where each works on the last one's result."""
     first, regions = workload.tasks[start], workload.regions
-    unit, results, residuals, constant_bytes = first.kernel.unit, [*first.outputs], [], 0
+    unit, results, residuals, constant_bytes = first.holder, [*first.outputs], [], 0
     for end, task in enumerate(workload.tasks[start + 1 : start + _MOST_LAYERS], start + 2):
         op, variable = workload.layers[task.layer].op, [n for n in task.inputs if n in regions]
         others = [name for name in variable if name != results[-1]]
@@ -25,7 +25,7 @@ def output_stages_from(workload: Workload, start: int) -> Iterator[Grouping]:
             workload.device_tensors[name] for name in (results[-1], *variable, *task.outputs)
         }
         if (
-            (task.kernel.unit, task.loop, len(tensors)) != (unit, first.loop, 1)
+            (task.kernel.unit, task.loop, len(tensors)) != (first.kernel.unit, first.loop, 1)
             or not _OPERANDS.get(op.kind) == len(variable) == len(others) + 1
             or not (task.stage and task.stage.pixel_work.kind == "vector")
             or any(regions[name].overlaps(regions[made]) for name in others for made in results)

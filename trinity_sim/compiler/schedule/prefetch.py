@@ -9,7 +9,17 @@ from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.residency import Move
 from trinity_sim.compiler.schedule.search import Choice
 from trinity_sim.hardware import Target
-from trinity_sim.program import Body, Group, Program, Repeat, Ring, Slots, Transfer, commands, loops
+from trinity_sim.program import (
+    Body,
+    Group,
+    Node,
+    Program,
+    Repeat,
+    Ring,
+    Slots,
+    Transfer,
+    commands,
+)
 from trinity_sim.work import Unit
 
 
@@ -29,29 +39,29 @@ def codes_of(choices: Sequence[Choice], array: Target) -> list[Prefetched]:
 
 @lru_cache(maxsize=4096)
 def _code(problem: Problem, choice: int, prefetched_bytes: int, array: Target) -> Prefetched:
-    """Weights are a group's first transfers, so a prefetch takes bytes off the front."""
+    """A prefetch takes its bytes off the first loads of constants."""
     if not prefetched_bytes:
         return Prefetched(problem.kernel.emit(problem, choice, array), 0)
     code = _code(problem, choice, 0, array).code
-    body, rings, left = _peeled(code.body), list(code.rings), prefetched_bytes
-    while left and isinstance(load := body[0], Transfer):
-        taken = min(left, load.size_bytes)
-        left -= taken
-        ring = rings[load.slots.ring]
-        rings[load.slots.ring] = ring._replace(
-            size_bytes=ring.size_bytes - taken, prefilled=taken == load.size_bytes
-        )
-        rest = load.size_bytes - taken
-        body = (load._replace(size_bytes=rest, run_bytes=min(rest, load.run_bytes)),) * bool(
-            rest
-        ) + body[1:]
-    return Prefetched(code._replace(body=body, rings=tuple(rings)), prefetched_bytes - left)
-
-
-def _peeled(body: Body) -> Body:
-    if not isinstance(loop := body[0], Repeat):
-        return body
-    return _peeled(loop.body) + loops([(loop.times - 1, loop.body)]) + body[1:]
+    body: list[Node] = []
+    rest, rings, left = list(code.body[::-1]), list(code.rings), prefetched_bytes
+    while left and rest:
+        node = rest.pop()
+        if isinstance(node, Repeat):
+            rest += node.unrolled_once()[::-1]
+        elif isinstance(node, Transfer) and node.is_constant:
+            taken, ring = min(left, node.size_bytes), rings[node.slots.ring]
+            left, size = left - taken, node.size_bytes - taken
+            rings[node.slots.ring] = ring._replace(
+                size_bytes=ring.size_bytes - taken, prefilled=not size
+            )
+            body += [node._replace(size_bytes=size, run_bytes=min(size, node.run_bytes))] * bool(
+                size
+            )
+        else:
+            body.append(node)
+    code = code._replace(body=(*body, *rest[::-1]), rings=tuple(rings))
+    return Prefetched(code, prefetched_bytes - left)
 
 
 def emit_program(workload: Workload, choices: Sequence[Choice], array: Target) -> Program:
@@ -74,7 +84,7 @@ def _after_last_load(body: Body, prefetch: Transfer) -> Body:
 
 def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int) -> Group:
     grouping, body = move.grouping, own.code.body
-    rings, on_device = list(own.code.rings), grouping.unit is not Unit.HOST
+    rings, on_device = list(own.code.rings), grouping.holder is not Unit.HOST
     for index, operand in enumerate(grouping.operands):
         rings[index] = rings[index]._replace(tensor=operand.tensor)
     layers = tuple(task.layer for task in workload.tasks[grouping.start : grouping.end])
@@ -82,7 +92,7 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         body = _after_last_load(
             body,
             Transfer(
-                grouping.unit,
+                Unit.DLA,
                 True,
                 Slots(len(rings)),
                 size,
@@ -95,10 +105,12 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         rings.append(Ring(1))
     staying_bytes = move.after.bytes_in(Unit.DLA) + move.after.bytes_in(Unit.DSP)
     elsewhere_bytes = (
-        workload.resident_bytes + staying_bytes - move.after.bytes_in(grouping.unit) * on_device
+        workload.resident_bytes + staying_bytes - move.after.bytes_in(grouping.holder) * on_device
     )
     working_bytes = (
-        move.held_bytes * on_device + own.size_bytes + sum(ring.size_bytes for ring in rings)
+        move.held_bytes * on_device
+        + own.size_bytes
+        + sum(ring.size_bytes for ring in rings) * grouping.cores
     )
     return Group(
         body,
@@ -109,4 +121,5 @@ def _group(workload: Workload, move: Move, own: Prefetched, outgoing_bytes: int)
         live_out_bytes=staying_bytes + outgoing_bytes,
         starts_inference=grouping.start == 0,
         trips=workload.tasks[grouping.start].trips * workload.items,
+        cores=grouping.cores,
     )

@@ -13,10 +13,11 @@ from trinity_sim.compiler.schedule.routes import Problems
 from trinity_sim.hardware import Target
 from trinity_sim.work import Count, Unit
 
-# Of two ways that take about as long, prefer less traffic and fewer commands. Together these
-# stay near 1% of the time, so that a design is not slower for having the choice.
-_TRAFFIC_WEIGHT = 0.01
-_COMMAND_WEIGHT = 0.05  # Of the cycles that it takes to issue one.
+# Of two ways that take about as long, prefer less traffic and fewer commands. Together these stay
+# under 2% of the time, so that a design is not slower for having the choice.
+_TRAFFIC_WEIGHT = 0.016  # Of the port's busy cycles, up to half of all.
+_SPILL_WEIGHT = 0.009  # Of a group's cycles, once tensors between layers take a tenth of them.
+_COMMAND_WEIGHT = 0.04  # Of the cycles that it takes to issue one.
 _COARSE_BITS = 14  # Without these last bits, a float32 moves in steps of 0.1% to 0.2%.
 
 
@@ -59,10 +60,10 @@ class PriceBook:
         self._fronts = Fronts(np.empty((len(Price._fields), 0)), (), ())
 
     def fronts(self, numbers: frozenset[int]) -> Fronts:
-        missing: dict[tuple[type, Unit], list[int]] = {}
+        missing: dict[tuple[type, Unit, int], list[int]] = {}
         for number in sorted(numbers.difference(self._sheets)):
-            kernel = self._problems[number].kernel
-            missing.setdefault((type(kernel), kernel.unit), []).append(number)
+            kernel, _, _, cores = self._problems[number]
+            missing.setdefault((type(kernel), kernel.unit, cores), []).append(number)
         for alike in missing.values():
             sheet = self._price(tuple(alike))
             self._sheets.update(dict.fromkeys(alike, sheet))
@@ -81,22 +82,24 @@ class PriceBook:
         return fronts.updated(np.hstack(parts), len(fronts.starts))
 
     def _price(self, numbers: tuple[int, ...]) -> Column:
-        """The problems are of one kind, on one unit."""
+        """The problems are of one kind, on one unit and as many cores."""
         table, hardware = _table(self._problems, numbers, self._target.array), self._target.hardware
         candidates = table.candidates
-        take_turns = hardware.dla.single_port and self._problems[numbers[0]].kernel.unit is Unit.DLA
-        guess = estimate(candidates, self._target, loads_take_turns=take_turns)
-        penalty = guess.port_cycles * _TRAFFIC_WEIGHT
+        kernel, _, _, cores = self._problems[numbers[0]]
+        on_dla = kernel.unit is Unit.DLA
+        take_turns, prefetches = on_dla and hardware.dla.single_port, on_dla and cores == 1
+        guess = estimate(candidates, self._target, loads_take_turns=take_turns, cores=cores)
+        penalty = np.minimum(guess.port_cycles, guess.cycles / 2) * _TRAFFIC_WEIGHT
         penalty += guess.commands * (_COMMAND_WEIGHT * (1 + hardware.cp.issue_cycles))
         return np.array(
             Price(
                 np.array(numbers)[table.problem],
                 table.choice,
                 table.space_bytes,
-                candidates.prefetchable_bytes,
+                candidates.prefetchable_bytes * prefetches,
                 guess.cycles,
                 guess.cycles + penalty,
-                guess.prefetch_saving_cycles,
+                guess.prefetch_saving_cycles * prefetches,
                 guess.idle_cycles,
             )
         )
@@ -109,6 +112,11 @@ price_book = lru_cache(maxsize=8)(PriceBook)
 def _table(problems: Problems, numbers: tuple[int, ...], array: Target) -> Table:
     alike: list[Problem] = [problems[number] for number in numbers]
     return alike[0].kernel.table(alike, array).by_space()
+
+
+def spill_penalty(cycles: Column, spilling_cycles: Column) -> Column:
+    """Only a route knows which operands are tensors between layers, so the search adds this."""
+    return _SPILL_WEIGHT * np.minimum(cycles, 10 * spilling_cycles)
 
 
 def _worthwhile(prices: Price) -> Column:

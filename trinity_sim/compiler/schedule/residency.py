@@ -28,8 +28,9 @@ class Move(NamedTuple):
     grouping: Grouping
     places: Places
     after: OnChip
-    held_bytes: int  # Whole tensors in its unit's memory.
+    held_bytes: int  # Whole tensors in its holder's memory.
     overwrites: str | None  # The buffer on chip that its result replaces.
+    spilled_bytes: int  # Of the tensors between layers that it loads or stores.
 
 
 class _Copy(NamedTuple):
@@ -53,6 +54,7 @@ class Residency:
     """None of this depends on a capacity, so that a sweep works each move out once."""
 
     def __init__(self, workload: Workload) -> None:
+        self._ports = {*workload.graph.inputs, *workload.graph.outputs}
         self._groupings = groupings_of(workload)
         self._known: dict[tuple[int, OnChip], list[Move]] = {}
         self._accesses: dict[Grouping, list[_Access]] = {}
@@ -91,11 +93,18 @@ class Residency:
                 written += [access] * operand.is_output
             elif operand.may_keep:
                 (outputs if operand.is_output else inputs).append(access)
-        copies = (self._copies[name, grouping.unit] for name in grouping.overwritable)
+        if grouping.cores > 1 and Place.CHIP in given:
+            return  # Only the first core has it.
+        copies = (self._copies[name, grouping.holder] for name in grouping.overwritable)
         replaceable = [
             (name, copy.size_bytes)
             for name, copy in zip(grouping.overwritable, copies, strict=True)
             if copy.number in before.held
+        ]
+        between = [
+            (position, operand.region.size_bytes)
+            for position, operand in enumerate(grouping.operands)
+            if operand.region and operand.region.buffer not in self._ports
         ]
         choices = [
             [],
@@ -107,12 +116,18 @@ class Residency:
             for position, operand, _, _ in written + kept:
                 is_moved = operand.needs_dram or not operand.is_output
                 places[position] = Place.BOTH if is_moved else Place.CHIP
+            spilled_bytes = sum([size for i, size in between if places[i] is not Place.CHIP])
             during = _with(before, written + kept)
             in_place = replaceable and places[-1] is not Place.DRAM
             overwrites, saved_bytes = replaceable[0] if in_place else (None, 0)
-            held_bytes = during.bytes_in(grouping.unit) - saved_bytes
+            held_bytes = during.bytes_in(grouping.holder) - saved_bytes
             yield Move(
-                grouping, tuple(places), self._after(during, grouping), held_bytes, overwrites
+                grouping,
+                tuple(places),
+                self._after(during, grouping),
+                held_bytes,
+                overwrites,
+                spilled_bytes,
             )
 
     def _accesses_of(self, grouping: Grouping) -> list[_Access]:
@@ -121,7 +136,7 @@ class Residency:
                 _Access(position, operand, copy, copy.regions[operand.region])
                 for position, operand in enumerate(grouping.operands)
                 if operand.region
-                if (copy := self._copies.get((operand.region.buffer, grouping.unit)))
+                if (copy := self._copies.get((operand.region.buffer, grouping.holder)))
             ]
         return self._accesses[grouping]
 

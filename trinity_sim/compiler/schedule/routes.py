@@ -48,6 +48,7 @@ class Edges(NamedTuple):
     problem: Column
     room_bytes: Column  # What the whole tensors leave for rings and prefetches.
     wanted_bytes: Column  # The most that a group after it could have prefetched.
+    spilled_bytes: Column
     trips: Column
 
 
@@ -77,6 +78,12 @@ def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[i
 def _routes(workload: Workload, capacities: tuple[int, ...]) -> Routes:
     capacity = dict(zip(Unit, capacities, strict=True))
     residency, problems, wanted_bytes = _for_all_capacities(workload)
+
+    def room_bytes(move: Move) -> int:
+        grouping = move.grouping
+        left_bytes, unit = capacity[grouping.holder] - move.held_bytes, grouping.kernel.unit
+        return left_bytes if unit is grouping.holder or left_bytes < 0 else capacity[unit]
+
     reached: list[dict[OnChip, None]] = [{OnChip(): None} for _ in range(len(workload.tasks) + 1)]
     moves: dict[tuple[int, OnChip], list[Move]] = {}
     for cut, states in enumerate(reached[:-1]):
@@ -84,8 +91,7 @@ def _routes(workload: Workload, capacities: tuple[int, ...]) -> Routes:
             moves[cut, state] = [
                 move
                 for move in residency.moves_from(cut, state)
-                if move.held_bytes + move.grouping.kernel.least_space_bytes
-                <= capacity[move.grouping.unit]
+                if room_bytes(move) >= move.grouping.kernel.least_space_bytes
             ]
             for move in moves[cut, state]:
                 reached[move.grouping.end][move.after] = None
@@ -96,13 +102,23 @@ def _routes(workload: Workload, capacities: tuple[int, ...]) -> Routes:
     rows, taken = [], []
     for source, own in enumerate(moves.values()):
         for move in own:
-            grouping, places, after, held_bytes, _ = move
+            grouping, places, after, *_ = move
             if target := numbers.get((grouping.end, after)):
-                kernel, size_bytes = grouping.kernel, capacity[grouping.unit]
-                problem = Problem(kernel, places, size_bytes < kernel.comfortable_bytes)
-                room = size_bytes - held_bytes, wanted_bytes[grouping.end]
+                kernel, size_bytes = grouping.kernel, capacity[grouping.kernel.unit]
+                problem = Problem(
+                    kernel, places, size_bytes < kernel.comfortable_bytes, grouping.cores
+                )
+                may_prefetch = grouping.cores == 1 and kernel.unit is Unit.DLA
+                room = room_bytes(move), wanted_bytes[grouping.end] * may_prefetch
                 rows.append(
-                    (source, target, problems.number(problem), *room, trips[grouping.start])
+                    (
+                        source,
+                        target,
+                        problems.number(problem),
+                        *room,
+                        move.spilled_bytes,
+                        trips[grouping.start],
+                    )
                 )
                 taken.append(move)
     columns = np.array(rows, float).T
@@ -132,10 +148,10 @@ def _most_promising(states: list[OnChip], cut: int) -> list[OnChip]:
 
 
 def _wanted_bytes(workload: Workload) -> list[int]:
-    """At each cut. Only a group on the same unit, and in the same loop, prefetches for the next."""
+    """At each cut. Only groups on the DLA, and in the same loop, prefetch for one another."""
     wanted, tasks = [0] * (len(workload.tasks) + 1), workload.tasks
     for cut in range(1, len(tasks) * workload.fused):
         before, after = tasks[cut - 1 : cut + 1]
-        if (before.kernel.unit, before.loop) == (after.kernel.unit, after.loop):
+        if before.loop == after.loop:
             wanted[cut] = max(g.kernel.prefetchable_bytes for g in groupings_of(workload)[cut])
     return wanted

@@ -15,7 +15,7 @@ import numpy as np
 from trinity_sim.compiler.kernels.base import Problem
 from trinity_sim.compiler.kernels.table import Column, counting
 from trinity_sim.compiler.lower.workload import Workload
-from trinity_sim.compiler.schedule.pricing import Price, price_book
+from trinity_sim.compiler.schedule.pricing import Price, price_book, spill_penalty
 from trinity_sim.compiler.schedule.residency import Move
 from trinity_sim.compiler.schedule.routes import Edges, capacity_of, routes_of
 from trinity_sim.errors import CompileError
@@ -52,6 +52,7 @@ class Search:
     def __init__(self, workload: Workload, hardware: Hardware) -> None:
         target = target_of(hardware)
         self._workload, self._hardware, self._link = workload, hardware, target.weights_link
+        self._port_bytes_per_cycle = target.link.port_bytes_per_cycle
         self._routes = routes_of(workload, hardware)
         self._book = price_book(self._routes.problems, target)
         self._fronts = self._book.fronts(self._routes.needed)
@@ -96,7 +97,8 @@ class Search:
         rows = starts[edges.problem][edge] + counting(counts[edges.problem])
         left_bytes = edges.room_bytes[edge] - Price(*prices).space_bytes[rows]
         edge, rows, left_bytes = (column[left_bytes >= 0] for column in (edge, rows, left_bytes))
-        cost, saving, idle = prices[-3:].take(rows, axis=1)
+        cycles, cost, saving, idle = prices[-4:].take(rows, axis=1)
+        cost += spill_penalty(cycles, edges.spilled_bytes[edge] / self._port_bytes_per_cycle)
         free_bytes = np.minimum(left_bytes, edges.wanted_bytes[edge])
         free = np.minimum(idle, link.latency_cycles + free_bytes / link.bytes_per_cycle)
         free *= free_bytes > 0
@@ -108,7 +110,7 @@ class Search:
         gain = np.maximum(0, saving - saving[cheapest]) + np.maximum(0, free - free[cheapest])
         is_kept = cost - gain < cost[cheapest] * (1 - _NEGLIGIBLE)
         is_kept[cheapest] = True
-        price = Price(*prices.take(rows[is_kept], axis=1))
+        price = Price(*prices.take(rows[is_kept], axis=1))._replace(cost=cost[is_kept])
         return _Steps(edge[is_kept], price, free_bytes[is_kept], free[is_kept])
 
     def _prefetch(
@@ -164,7 +166,10 @@ class Search:
         cut = routes.moves[routes.edges.source.searchsorted(furthest_state)].grouping.start
         # The first move at a cut runs one task, with nothing on chip.
         edge = next(edge for edge, move in enumerate(routes.moves) if move.grouping.start == cut)
-        op, unit = workload.layers[workload.tasks[cut].layer].op, routes.moves[edge].grouping.unit
+        op, unit = (
+            workload.layers[workload.tasks[cut].layer].op,
+            routes.moves[edge].grouping.kernel.unit,
+        )
         tile = "its pinned tile" if op.tile else "its smallest tile"
         remedy = ", or pin a smaller tile" if op.tile else ""
         place = f'{workload.graph.name}: layer "{op.name}" does not fit: {tile} needs'

@@ -49,10 +49,11 @@ class ChainCells:
         self._tiling = StripeTiling(*chosen.T.take(self._candidate, axis=1))
 
         figures = np.concatenate(list(map(_figures, chains))).T.take(line_of_cell, axis=1)
-        tensor, down, across, rest = np.split(figures, [7, 10, 13])
-        self._line = LineBuffer(DeviceTensor(*tensor), Halo(*down), Halo(*across), rest[0] > 0)
-        self._is_input, self._feeds_first, self._is_last = rest[1:4] > 0
-        self._weight_bytes, self._style, self._work = rest[4], rest[5], rest[6:]
+        tensor, down, across, flags, rest = np.split(figures, [7, 10, 13, 16])
+        self._line = LineBuffer(DeviceTensor(*tensor), Halo(*down), Halo(*across), *flags)
+        self._is_input, self._feeds_first, self._is_last, self._is_aside = rest[:4] > 0
+        self._lies_aside = rest[4] > 0
+        self._weight_bytes, self._style, self._work = rest[5], rest[6], rest[7:]
 
     def candidates(self) -> Candidates:
         line, tiling, tensor = self._line, self._tiling, self._line.tensor
@@ -70,7 +71,7 @@ class ChainCells:
             done = cycles * line.rows_after(step, tiling) / (tensor.height * passes)
             return self._sum(done) / all_cycles
 
-        is_moved = line.is_outer & (self._place != Place.CHIP)
+        is_moved = (line.is_outer > 0) & (self._place != Place.CHIP)
         is_load, is_store = is_moved & self._is_input, is_moved & ~self._is_input
         columns = np.where(self._is_input, held_columns, tensor.width / tiling.strips)
         row_bytes = tensor.region_bytes(columns, tensor.depth)
@@ -78,50 +79,56 @@ class ChainCells:
         run_bytes = tensor.run_bytes(tiling.rows * line.down.rate, np.ceil(columns), tensor.depth)
         each = Traffic.of(stripes, size_bytes, np.minimum(run_bytes, size_bytes), self._hardware)
 
-        def traffic(cells: Column, edge: Column, count: Count, rows: Column) -> Traffic:
+        def traffic(cells: Column, edge: Column, rows: Column) -> Traffic:
             figures = [self._sum(column * cells) for column in each[:5]]
-            edges = self._sum(cells * edge * count), self._sum(cells * edge * rows * row_bytes)
+            edges = self._sum(1.0 * cells * edge), self._sum(cells * edge * rows * row_bytes)
             return Traffic._make([*figures, *edges, 0])
 
-        # The steps before step 1 make only the halos that later layers start from.
-        first_stripe, early = share_until(1), share_until(0)
-        lead_steps = np.minimum(last_step, 1) - first_step + 1
-        inputs = traffic(is_load, self._feeds_first, lead_steps, line.rows_after(1, tiling))
-        last_load = np.maximum.reduceat(np.where(is_load, last_step, 0), self._starts)
+        # The steps before the start make only the halos that later layers start from.
+        start = 1 - line.ahead[self._starts][self._candidate]
+        first_stripe, early = share_until(1), share_until(start - 1)
+        inputs = traffic(is_load, self._feeds_first, line.rows_after(start, tiling))
+        last_load = np.maximum.reduceat(np.where(is_load, last_step, start), self._starts)
         before_last_load = share_until(last_load[self._candidate] - 1)
         last_rows = tensor.height - line.rows_after(last_step - 1, tiling)
-        outputs = traffic(is_store, self._is_last, 1, last_rows)
+        outputs = traffic(is_store, self._is_last, last_rows)
         last_line = cycles * line.rows_after(1, tiling) / (tensor.height * passes) * self._is_last
-        computes = self._sum(stripes * ~self._is_input)
+        side_computes, side_cycles = (self._sum(x * self._is_aside) for x in (stripes, cycles))
+        computes = self._sum(stripes * ~self._is_input) - side_computes
         return Candidates(
             self._choice,
             self._space(),
-            self._weights(inputs.transfers > 0, first_stripe - self._sum(last_line) / all_cycles),
+            self._weights(first_stripe - self._sum(last_line) / all_cycles),
             inputs._replace(overlap=1 - 1 / passes[self._starts] + before_last_load),
             outputs._replace(overlap=1 - first_stripe),
             computes,
-            all_cycles,
+            all_cycles - side_cycles,
             self._sum(self._weight_bytes),
             early,
             self._sum(stripes * self._work[-1]) / computes,
+            side_computes=side_computes,
+            side_cycles=side_cycles,
         )
 
     def _space(self) -> Column:
-        line, tiling, accumulator = self._line, self._tiling, self._hardware.dla.accumulator
-        ring_bytes = line.ring_bytes(tiling) * (self._place == Place.DRAM) + self._weight_bytes
-        if accumulator:
+        """Infinite where an accumulator or the DSP's memory is too small."""
+        line, tiling, hardware = self._line, self._tiling, self._hardware
+        ring_bytes = line.ring_bytes(tiling) * (self._place == Place.DRAM)
+        aside_bytes = self._sum(ring_bytes * self._lies_aside)
+        fits = aside_bytes <= hardware.dsp.scratchpad
+        if accumulator := hardware.dla.accumulator:
             sums = np.isin(self._style, [i for i, style in enumerate(_STYLES) if has_sums(*style)])
-            ring_bytes[sums & (line.sums_bytes(tiling) > accumulator)] = np.inf
-        return self._sum(ring_bytes)
+            fits &= self._sum(sums * (line.sums_bytes(tiling) > accumulator)) == 0
+        return np.where(fits, self._sum(ring_bytes + self._weight_bytes) - aside_bytes, np.inf)
 
-    def _weights(self, loads_follow: Column, overlap: Column) -> Traffic:
-        """They come first. With its input on chip, a chain starts while the later ones arrive."""
+    def _weights(self, overlap: Column) -> Traffic:
+        """A chain starts while the weights of its later stages arrive."""
         size_bytes = self._weight_bytes
         each = Traffic.of(size_bytes > 0, size_bytes, np.maximum(1, size_bytes), self._hardware)
         is_first_stage = np.roll(self._is_input, 1) & ~self._is_input
-        edge_bytes = size_bytes * (loads_follow[self._candidate] | is_first_stage)
+        edge_bytes = size_bytes * is_first_stage
         columns = *each[:5], edge_bytes > 0, edge_bytes
-        return Traffic(*[self._sum(1.0 * column) for column in columns], overlap * ~loads_follow)  # type: ignore[call-arg]
+        return Traffic(*[self._sum(1.0 * column) for column in columns], overlap)  # type: ignore[call-arg]
 
     def _cycles(self, pixels: Column, rows: Column) -> Column:
         cycles = np.zeros_like(pixels)
@@ -147,12 +154,28 @@ def _figures(chain: ChainShape) -> Column:
     rows = []
     for index, line in enumerate(chain.lines):
         made: tuple[float, ...] = (0, -1, 0, 0, 0, 0, 0)
+        is_aside = False
         if index >= chain.inputs:
             stage = chain.stages[index - chain.inputs]
-            work = stage.pixel_work
+            work, is_aside = stage.pixel_work, stage.unit is not chain.home
             if (style := (stage.unit, Work(work.kind, 1, 1, 1, 1, 1, *work[6:]))) not in _STYLES:
                 _STYLES.append(style)
             made = stage.weight_bytes, _STYLES.index(style), *work[2:6], work.axes
-        roles = index < chain.inputs, index in chain.sources[0], index == len(chain.lines) - 1
-        rows.append((*line.tensor, *line.down, *line.across, line.is_outer, *roles, *made))
+        roles = (
+            index < chain.inputs,
+            index in chain.sources[0],
+            index == len(chain.lines) - 1,
+            is_aside,
+        )
+        rows.append(
+            (
+                *line.tensor,
+                *line.down,
+                *line.across,
+                *line[3:],
+                *roles,
+                chain.lies_aside[index],
+                *made,
+            )
+        )
     return np.array(rows, float)

@@ -1,4 +1,4 @@
-"""The commands of a chain: its weights, then each strip of each image, stripe by stripe."""
+"""The commands of a chain: each strip of each image, stripe by stripe."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ from trinity_sim.compiler.kernels.chain.shape import (
 )
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Hardware
-from trinity_sim.program import Body, Compute, Node, Ring, Slots, Stripe, Transfer, loops
-from trinity_sim.work import ceil_div
+from trinity_sim.program import Body, Compute, Node, Repeat, Ring, Slots, Stripe, Transfer, loops
+from trinity_sim.work import Unit, ceil_div
 
 
 class _Columns(NamedTuple):
@@ -31,7 +31,7 @@ class _Columns(NamedTuple):
 
 def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware: Hardware) -> Code:
     lines, stages = chain.lines, chain.stages
-    unit, memory = stages[0].unit, hardware.memory_of(stages[0].unit)
+    unit, memory = chain.home, hardware.memory_of(chain.home)
     weights = [
         Transfer(
             unit,
@@ -50,15 +50,23 @@ def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware
         for times, columns in _strips(lines, tiling)
     )
     rings = [
-        Ring(line.ring_rows(tiling), line.ring_bytes(tiling), memory)
+        Ring(
+            line.ring_rows(tiling),
+            line.ring_bytes(tiling),
+            hardware.memory_of(Unit.DSP) if aside else memory,
+        )
         if place is Place.DRAM
         else Ring(line.tensor.batch * line.tensor.height, 0, memory)
-        for line, place in zip(lines, places, strict=False)
+        for line, aside, place in zip(lines, chain.lies_aside, places, strict=False)
     ]
     rings += [Ring(1, stage.weight_bytes, memory) for stage in stages]
     made = list(zip(stages, lines[chain.inputs :], strict=True))
     if hardware.dla.accumulator:
-        sums = [line.sums_bytes(tiling) for stage, line in made if has_sums(unit, stage.pixel_work)]
+        sums = [
+            line.sums_bytes(tiling)
+            for stage, line in made
+            if has_sums(stage.unit, stage.pixel_work)
+        ]
         rings.append(Ring(1, max(sums, default=0), hardware.memory_of(unit, sums=True)))
     tiles = [
         Tile(
@@ -69,8 +77,28 @@ def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware
         )
         for stage, line in made
     ]
-    body = (*weights, *loops([(lines[-1].tensor.batch, image)]))
+    body = _just_in_time(weights, loops([(lines[-1].tensor.batch, image)]))
     return Code(body, tuple(rings), tuple(tiles), recomputes_halos=tiling.strips > 1)
+
+
+def _just_in_time(weights: list[Transfer], body: Body) -> Body:
+    """Loads each stage's weights one stripe before it first runs, or as it does in the first."""
+    before: list[Node] = []
+    after, waiting, stripe = list(body[::-1]), {load.layer: load for load in weights}, 0
+    if 0 in waiting:
+        before.append(waiting.pop(0))
+    while waiting and after:
+        node = after.pop()
+        if isinstance(node, Repeat):
+            after += node.unrolled_once()[::-1]
+            continue
+        if isinstance(node, Stripe) and any(isinstance(each, Compute) for each in before):
+            stripe = len(before)
+        elif isinstance(node, Compute) and node.layer in waiting:
+            before.insert(stripe or len(before), waiting.pop(node.layer))
+            stripe += bool(stripe)
+        before.append(node)
+    return (*before, *after[::-1])
 
 
 def _runs(
@@ -113,29 +141,36 @@ class _Strip:
     columns: tuple[_Columns, ...]
 
     def body(self) -> Body:
-        edges = [(line.down, line.tensor.height) for line in self.chain.lines]
-        firsts, lasts = zip(*[line.steps(self.tiling) for line in self.chain.lines], strict=True)
-        runs = _runs(edges, self.tiling.rows, min(firsts), max(lasts))
-        return loops((times, (Stripe(), *self._stripe(step))) for times, step in runs)
+        lines, tiling, edges = self.chain.lines, self.tiling, []
+        for line in lines:
+            rate, lead, lag = line.down
+            lead, lag = (
+                lead + line.ahead * tiling.rows * rate,
+                lag + line.reader_ahead * tiling.rows * rate,
+            )
+            edges.append((Halo(rate, lead, lag), line.tensor.height))
+        firsts, lasts = zip(*[line.steps(tiling) for line in lines], strict=True)
+        # Readers go before a producer that is ahead, so that they wait for its last step only.
+        order = sorted(range(len(lines)), key=lambda index: lines[index].ahead)
+        runs = _runs(edges, tiling.rows, min(firsts), max(lasts))
+        return loops((times, (Stripe(), *self._stripe(step, order))) for times, step in runs)
 
-    def _rows_after(self, step: int) -> list[int]:
-        return [line.rows_after(step, self.tiling) for line in self.chain.lines]
-
-    def _stripe(self, step: int) -> Iterator[Node]:
-        chain = self.chain
-        done = self._rows_after(step)
-        for index, start in enumerate(self._rows_after(step - 1)):
-            rows, layer = done[index] - start, index - chain.inputs
-            if not rows or not self.columns[index].held:
+    def _stripe(self, step: int, order: list[int]) -> Iterator[Node]:
+        chain, tiling = self.chain, self.tiling
+        done = [line.rows_after(step - 1, tiling) for line in chain.lines]
+        for index in order:
+            start, line = done[index], chain.lines[index]
+            done[index] = line.rows_after(step, tiling)
+            if done[index] == start or not self.columns[index].held:
                 continue
-            if layer >= 0:
-                yield self._compute(layer, start, done)
-            if chain.lines[index].is_outer and self.places[index] is not Place.CHIP:
-                yield from self._transfer(index, rows)
+            if index >= chain.inputs:
+                yield self._compute(index - chain.inputs, start, done)
+            if line.is_outer and self.places[index] is not Place.CHIP:
+                yield from self._transfer(index, done[index] - start)
 
     def _compute(self, layer: int, start: int, done: list[int]) -> Compute:
         chain, stage = self.chain, self.chain.stages[layer]
-        index, oldest = chain.inputs + layer, stage.rows.first_input(start)
+        index, oldest = chain.inputs + layer, stage.rows.first_input(start // stage.rows.scale)
         reads = [
             Slots(source, done[source] - oldest)
             for source in chain.sources[layer]
@@ -156,4 +191,4 @@ class _Strip:
         if columns := self.columns[index].held if inbound else self.columns[index].own:
             size = tensor.region_bytes(rows * columns, tensor.depth)
             run = tensor.run_bytes(rows, columns, tensor.depth)
-            yield Transfer(chain.stages[0].unit, inbound, Slots(index, rows), size, run, layer)
+            yield Transfer(chain.home, inbound, Slots(index, rows), size, run, layer)

@@ -3,11 +3,12 @@
 At step t, each tensor has `lead + t * rate` rows. Producers lead by their readers' halos and run
 faster by their strides, so each row is loaded or computed once. Where whole rows do not fit, the
 image is cut into strips, and the columns of halo inside the chain are computed on both sides.
+A producer on another unit than its reader is also one step ahead, so that the two overlap.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis, tile_sizes
@@ -20,7 +21,7 @@ _STRIP_ROWS = (1, 3, 8)
 
 
 class Halo(NamedTuple):
-    """Positions a to b of the last layer need a * rate + lag to b * rate + lead of a tensor."""
+    """Positions a to b of a chain need a * rate + lag to b * rate + lead of a tensor."""
 
     rate: Count = 1
     lead: Count = 0
@@ -28,8 +29,10 @@ class Halo(NamedTuple):
 
     def through(self, axis: WindowAxis) -> "Halo":
         """That of a layer's input, where this is that of its output."""
-        lead = self.lead * axis.stride - axis.pad + max(0, axis.span - axis.stride)
-        return Halo(self.rate * axis.stride, lead, self.lag * axis.stride - axis.pad)
+        (rate, lead, lag), (_, _, _, stride, span, pad, scale) = self, axis
+        if scale > 1:
+            return Halo(rate // scale, -(-lead // scale), lag // scale)
+        return Halo(rate * stride, lead * stride - pad + max(0, span - stride), lag * stride - pad)
 
     def union(self, other: "Halo") -> "Halo":
         return Halo(self.rate, max(self.lead, other.lead), min(self.lag, other.lag))
@@ -39,7 +42,7 @@ class Halo(NamedTuple):
 
 
 class StripeTiling(NamedTuple):
-    """How much of the last layer one step makes."""
+    """How many of a chain's positions one step makes."""
 
     rows: Count
     columns: Count
@@ -53,17 +56,20 @@ class LineBuffer(NamedTuple):
     """
 
     tensor: DeviceTensor
-    down: Halo = Halo()
-    across: Halo = Halo()
-    is_outer: Count = True  # It comes from outside the chain, or is needed after it.
+    down: Halo
+    across: Halo
+    is_outer: Count  # It comes from outside the chain, or is needed after it.
+    ahead: Count = 0  # Steps, of the last layer.
+    reader_ahead: Count = 0  # The same, for the reader that is furthest behind.
 
     def steps(self, tiling: StripeTiling) -> tuple[Count, Count]:
         """The first and the last step in which it gains rows."""
         rows, lead = tiling.rows * self.down.rate, self.down.lead
-        return 1 - ceil_div(lead, rows), ceil_div(self.tensor.height - lead, rows)
+        first, last = 1 - ceil_div(lead, rows), ceil_div(self.tensor.height - lead, rows)
+        return first - self.ahead, last - self.ahead
 
     def rows_after(self, step: Count, tiling: StripeTiling) -> Count:
-        rows = self.down.lead + step * tiling.rows * self.down.rate
+        rows = self.down.lead + (step + self.ahead) * tiling.rows * self.down.rate
         return smaller(larger(0, rows), self.tensor.height)
 
     def strip_columns(self, tiling: StripeTiling) -> Count:
@@ -73,9 +79,10 @@ class LineBuffer(NamedTuple):
         return smaller(width, larger(columns * rate + lead - smaller(0, lag), last))
 
     def ring_rows(self, tiling: StripeTiling) -> Count:
-        """A step's rows with the halo, and as many again while DMA works on them."""
+        """A step's rows with the halo, and as many again while DMA or another unit has them."""
+        steps = 1 + self.is_outer + self.ahead - self.reader_ahead
         all_rows = self.tensor.batch * tiling.strips * self.tensor.height
-        return smaller(all_rows, self.down.extent((1 + self.is_outer) * tiling.rows))
+        return smaller(all_rows, self.down.extent(steps * tiling.rows))
 
     def ring_bytes(self, tiling: StripeTiling) -> Count:
         pixels = self.ring_rows(tiling) * self.strip_columns(tiling)
@@ -90,57 +97,80 @@ class LineBuffer(NamedTuple):
         return pixels * self.tensor.channels * PARTIAL_SUM_BYTES
 
 
-def with_reader(
-    line: LineBuffer | None, tensor: DeviceTensor, reader: ChainStage, result: LineBuffer
-) -> LineBuffer | None:
-    """`line` once another layer reads it, or None if its readers go at different rates."""
-    # The reader's own older rows are kept in its ring, and are not made again.
-    rate, lead, _ = result.down
-    down = Halo(rate, lead, lead).through(reader.rows)
-    across = result.across.through(reader.columns)
-    if line is None:
-        return LineBuffer(tensor, down, across)
-    if (line.tensor, line.down.rate, line.across.rate) != (tensor, down.rate, across.rate):
-        return None
-    return LineBuffer(tensor, down.union(line.down), across.union(line.across))
+Sources = tuple[tuple[int, ...], ...]  # For each stage, the lines that it reads.
+
+
+def lay_out(
+    stages: Sequence[ChainStage],
+    sources: Sources,
+    inputs: Sequence[DeviceTensor],
+    leaving: Sequence[bool],
+    *,
+    whole_halos: bool = False,
+) -> tuple[LineBuffer, ...] | None:
+    """The lines of the inputs and then of the stages, or None if some readers' rates differ.
+
+    Rolling lines keep their older rows. `whole_halos` are those of a band that starts afresh.
+    """
+    tensors, is_outer = [*inputs, *[s.output for s in stages]], [*[True] * len(inputs), *leaving]
+    # One position of the chain is the least that every layer which enlarges can make.
+    down = Halo(math.prod([stage.rows.scale for stage in stages]))
+    across = Halo(math.prod([stage.columns.scale for stage in stages]))
+    lines = {len(tensors) - 1: LineBuffer(tensors[-1], down, across, True)}
+    for layer in reversed(range(len(stages))):
+        reader, made = stages[layer], lines[len(inputs) + layer]
+        rate, lead, lag = made.down
+        down = Halo(rate, lead, lag if whole_halos else lead).through(reader.rows)
+        across = made.across.through(reader.columns)
+        for source in sources[layer]:
+            crosses = source >= len(inputs) and stages[source - len(inputs)].unit is not reader.unit
+            figures = down, across, is_outer[source], made.ahead + crosses, made.ahead
+            line = LineBuffer(tensors[source], *figures)
+            if known := lines.get(source):
+                if (known.down.rate, known.across.rate) != (down.rate, across.rate):
+                    return None
+                line = line._replace(
+                    down=down.union(known.down),
+                    across=across.union(known.across),
+                    ahead=max(line.ahead, known.ahead),
+                    reader_ahead=min(made.ahead, known.reader_ahead),
+                )
+            lines[source] = line
+    return tuple([lines[index] for index in range(len(tensors))])
 
 
 def has_sums(unit: Unit, work: Work) -> bool:
     return unit is Unit.DLA and work.kind in ("conv", "depthwise")
 
 
-@dataclass(frozen=True, eq=False)
 class ChainShape:
-    """Operands: the inputs, then each stage's output, then each stage's weights."""
-
-    stages: tuple[ChainStage, ...]
-    sources: tuple[tuple[int, ...], ...]  # For each stage, the lines that it reads.
-    lines: tuple[LineBuffer, ...]
-
-    @cached_property
-    def inputs(self) -> int:
-        return len(self.lines) - len(self.stages)
-
-    @property
-    def whole_row_tilings(self) -> Sequence[StripeTiling]:
-        """The first of its `tilings`."""
-        return _tilings(*self.lines[-1].tensor[1:3])[0]
-
-    @property
-    def tilings(self) -> Sequence[StripeTiling]:
-        return _tilings(*self.lines[-1].tensor[1:3])[1]
+    def __init__(
+        self, stages: tuple[ChainStage, ...], sources: Sources, lines: tuple[LineBuffer, ...]
+    ) -> None:
+        self.stages, self.sources, self.lines = stages, sources, lines
+        self.inputs = len(lines) - len(stages)
+        self.weight_bytes = sum([stage.weight_bytes for stage in stages])
+        # Whose memory holds its rings, and whose DMA serves them.
+        self.home = Unit.DLA if any(s.unit is Unit.DLA for s in stages) else stages[0].unit
+        on_home = {
+            i for s, own in zip(stages, sources, strict=True) if s.unit is self.home for i in own
+        }
+        # An inner line that only the other unit reads lies in that unit's memory.
+        self.lies_aside = [not (line.is_outer or i in on_home) for i, line in enumerate(lines)]
+        (_, height, width, *_), down, across = lines[-1][:3]
+        positions = ceil_div(height, down.rate), ceil_div(width, across.rate)
+        self.whole_row_tilings, self.tilings = _tilings(*positions)
 
 
 @lru_cache(maxsize=256)
 def _tilings(height: int, width: int) -> tuple[list[StripeTiling], list[StripeTiling]]:
+    """Those of whole rows, and those again with the ones in strips."""
     heights = tile_sizes(height)[:0:-1] or [1]
     whole_rows = [StripeTiling(rows, width, 1) for rows in heights[:3] + heights[4::2]]
-    widths = [
-        ceil_div(width, 1 << n) for n in range(1, (width // _LEAST_STRIP_COLUMNS).bit_length())
-    ]
+    shifts = range(1, (width // _LEAST_STRIP_COLUMNS).bit_length())
     return whole_rows, whole_rows + [
         StripeTiling(rows, columns, ceil_div(width, columns))
-        for columns in widths
+        for columns in [ceil_div(width, 1 << shift) for shift in shifts]
         for rows in _STRIP_ROWS
         if rows < height
     ]

@@ -1,12 +1,13 @@
 """Convolutions, matrix products and pools: tiles of pixels and channels, in nested loops."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from trinity_sim.compiler.kernels.base import ChainStage, Code, Kernel, Problem
 from trinity_sim.compiler.kernels.conv.candidates import conv_candidates
 from trinity_sim.compiler.kernels.conv.emit import ConvEmitter
 from trinity_sim.compiler.kernels.conv.loops import tile
 from trinity_sim.compiler.kernels.conv.shape import ConvShape
+from trinity_sim.compiler.kernels.conv.shares import share_fields
 from trinity_sim.compiler.kernels.conv.tilings import NARROWEST_CHANNELS
 from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.compiler.layout import DeviceTensor
@@ -44,6 +45,10 @@ class ConvKernel(ConvShape, Kernel):
     def emit(self, problem: Problem, choice: int, target: Target) -> Code:
         tiled = tile(self, target, problem.is_cramped)
         return ConvEmitter(self, tiled, choice, problem.places, target.hardware).code()
+
+    def shares(self, cores: int) -> Iterator[Kernel]:
+        ways = () if self.pinned else share_fields(self, cores)
+        return (self._replace(**fields) for fields in ways)
 
     def with_output_stage(self, results: int, residuals: int, constant_bytes: int) -> Kernel | None:
         if self.kind == "vector" or not self.weights.is_constant:
