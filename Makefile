@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-wheel
+.PHONY: demo test test-torch lint check-wheel
 
 demo: .venv/installed
 	$(BIN)/trinity-sim run mobilenet-v2
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+# The tests of PyTorch models skip without the extra. TORCH may name a build, such as one for CPUs.
+test-torch: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[torch]' $(TORCH)
+	$(BIN)/pytest -q tests/readers/test_pytorch.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from trinity_sim.graph import Sizes
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
-        ("simulate", {"model": 5}, "model is 5, of type int. Give text or a path."),
+        ("simulate", {"model": 5}, "model is 5, of type int. Give text or a path or a dict"),
         ("simulate", {"model": "espcn", "overrides": "clock=1GHz"}, "Give a dict."),
         ("simulate", {"model": "espcn", "shapes": (1, 8, 8, 1)}, "shapes is (1, 8, 8, 1)"),
         ("simulate", {"model": "espcn", "shapes": {"image": 8}}, "shapes['image'] is 8"),

@@ -9,7 +9,6 @@ from trinity_sim.analysis.options import (
     ModelSource,
     Options,
     Shapes,
-    load_model,
     parse_model,
     sizes_of,
 )
@@ -39,6 +38,7 @@ def simulate(
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Overrides | None = None,
     *,
+    example_inputs: object = None,
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
@@ -51,11 +51,16 @@ def simulate(
     exact: bool = False,
     rate: str | float | None = None,
 ) -> Run:
-    """The footprints and the timing of one inference of a model file or a built-in model."""
+    """The footprints and the timing of one inference.
+
+    `model` is a file, a built-in name, a description as a dict, an onnx.ModelProto, an
+    ExportedProgram, or a torch.nn.Module with its `example_inputs`.
+    """
     design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
     rate_hz = None if rate is None else parse_rate(rate)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
-    run = run_model(load_model(model, sizes, skip_passes), design, options)
+    loaded = parse_model(*model_bytes(model, example_inputs), sizes, skip_passes)
+    run = run_model(loaded, design, options)
     return at_rate(run, rate_hz) if rate_hz else run
 
 
@@ -65,6 +70,7 @@ def footprint(
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Overrides | None = None,
     *,
+    example_inputs: object = None,
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
@@ -89,7 +95,9 @@ def footprint(
             raise TrinitySimError(
                 "both a model and NNStreamer strings were given. Give one of them."
             )
-        return _model_footprint(model, sizes, skip_passes, design, options)
+        return _model_footprint(
+            *model_bytes(model, example_inputs), sizes, skip_passes, design, options
+        )
     if not any(strings):
         raise TrinitySimError(
             "there is nothing to size. Give a model, or --input-dims and --input-types."
@@ -102,13 +110,13 @@ def footprint(
 
 
 def _model_footprint(
-    source: ModelSource,
+    file_name: str,
+    data: bytes,
     sizes: Sizes,
     skip_passes: Iterable[str],
     design: Hardware,
     options: Options,
 ) -> Footprint:
-    file_name, data = model_bytes(source)
     try:
         model = parse_model(file_name, data, sizes, skip_passes)
     except InnerShapesUnknown as refusal:

@@ -1,7 +1,6 @@
 """How a model is to be read, compiled and simulated."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +12,11 @@ from trinity_sim.graph import Graph, Metadata, Sizes
 from trinity_sim.graph.encodings import parse_encoding
 from trinity_sim.passes import optimize
 from trinity_sim.readers import model_bytes, read_model_bytes
+from trinity_sim.readers.sources import ModelSource as ModelSource
 
 PRECISIONS = ("int8", "int16")
 SCHEDULES = ("fused", "layerwise")
 
-ModelSource = str | os.PathLike[str]
 Shapes = Mapping[str, Sequence[int] | str]
 
 

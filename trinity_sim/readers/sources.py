@@ -1,9 +1,10 @@
-"""Where a model's bytes come from: a file, or the built-in descriptions."""
+"""Where a model's bytes come from: a file, the built-in models, the hub, or memory."""
 
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 from trinity_sim.errors import ModelError, suggest
 from trinity_sim.files import OwnText, parse_document, read_bytes
@@ -15,6 +16,25 @@ from trinity_sim.readers.refusals import as_model_error
 MODEL_LIMIT_BYTES = 4 * 2**30
 
 
+@runtime_checkable
+class PyTorchModel(Protocol):
+    """A torch.nn.Module or an ExportedProgram, known without importing torch."""
+
+    def named_buffers(self) -> Any: ...
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    @property
+    def opset_import(self) -> Any: ...
+
+    def SerializeToString(self) -> bytes: ...
+
+
+FileSource = str | os.PathLike[str]
+ModelSource = FileSource | Mapping[str, object] | PyTorchModel | ModelProto
+
+
 def builtin_models() -> Mapping[str, str]:
     """Each built-in model's name and one-line description."""
     return {
@@ -23,8 +43,18 @@ def builtin_models() -> Mapping[str, str]:
     }
 
 
-def model_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
+def model_bytes(source: ModelSource, example_inputs: object = None) -> tuple[str, bytes]:
     """The file name and content of a model. A file wins over a built-in model of the same name."""
+    if isinstance(source, PyTorchModel):
+        from trinity_sim.readers.pytorch import export
+
+        return export(source, example_inputs)
+    if example_inputs is not None:
+        raise ModelError("example_inputs are for a PyTorch module. Resize this model with shapes.")
+    if not isinstance(source, str | os.PathLike):
+        from trinity_sim.readers.objects import object_bytes
+
+        return object_bytes(source)
     with as_model_error():
         if path := _builtin_path(os.fspath(source)):
             return path.name, OwnText(read_bytes(path))

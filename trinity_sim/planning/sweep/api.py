@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
-from trinity_sim.analysis.options import ModelSource, Options, Shapes, sizes_of
+from trinity_sim.analysis.options import Options, Shapes, sizes_of
 from trinity_sim.analysis.runs import parse_rate
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
@@ -36,6 +36,7 @@ from trinity_sim.planning.sweep.reading import goal_of, read_subjects
 from trinity_sim.planning.sweep.runner import Progress, Runner
 from trinity_sim.planning.sweep.store import Store
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
+from trinity_sim.readers.sources import FileSource
 from trinity_sim.results.run import PHYSICAL_CAVEAT
 from trinity_sim.results.subjects import HardwareInfo
 from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
@@ -43,7 +44,7 @@ from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
 
 @public
 def sweep(
-    models: ModelSource | Iterable[ModelSource],
+    models: FileSource | Iterable[FileSource],
     vary: Vary | None = None,
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Mapping[str, object] | None = None,

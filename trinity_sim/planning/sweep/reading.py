@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from trinity_sim.analysis.options import ModelSource
 from trinity_sim.errors import ModelError, TrinitySimError
 from trinity_sim.graph import Sizes
 from trinity_sim.planning.sweep.designs import Setup
@@ -11,11 +10,12 @@ from trinity_sim.planning.sweep.products import ScenarioFile
 from trinity_sim.planning.sweep.ranking import Goal
 from trinity_sim.planning.sweep.subjects import ModelFile, Subject
 from trinity_sim.readers import model_bytes
+from trinity_sim.readers.sources import FileSource
 from trinity_sim.scenarios.api import is_scenario, load_scenario
 
 
 def read_subjects(
-    sources: Sequence[ModelSource],
+    sources: Sequence[FileSource],
     sizes: Sizes,
     skip_passes: Iterable[str],
     setups: Sequence[Setup],
@@ -47,7 +47,7 @@ def goal_of(subjects: Iterable[Subject], target_fps: float | None) -> Goal | Non
 
 
 def _read(
-    source: ModelSource, sizes: Sizes, skip_passes: tuple[str, ...], batches: Sequence[int | None]
+    source: FileSource, sizes: Sizes, skip_passes: tuple[str, ...], batches: Sequence[int | None]
 ) -> tuple[str, Subject]:
     content = model_bytes(source)
     if not is_scenario(*content):
