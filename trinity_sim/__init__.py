@@ -15,6 +15,7 @@ __all__ = [
     "describe_hardware",
     "diff",
     "footprint",
+    "generate",
     "list_hardware",
     "list_models",
     "pack",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
         list_models,
         simulate,
     )
+    from trinity_sim.generation.api import generate
     from trinity_sim.packing import pack, unpack
     from trinity_sim.planning.advice import advise
     from trinity_sim.planning.calibration import calibrate
@@ -48,6 +50,7 @@ else:
         "calibrate": "planning.calibration",
         "compare": "planning.comparison",
         "diff": "planning.diff",
+        "generate": "generation.api",
         "pack": "packing",
         "scenario": "scenarios.api",
         "sensitivity": "planning.sensitivity",

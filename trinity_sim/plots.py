@@ -1,5 +1,6 @@
 """Plots for notebooks. Each takes a result and an optional Axes, and returns the Axes."""
 
+from trinity_sim.report.plots.generation import context_memory, first_token, token_rate
 from trinity_sim.report.plots.memory import memory_map, padding
 from trinity_sim.report.plots.planning import (
     pareto,
@@ -10,6 +11,8 @@ from trinity_sim.report.plots.streams import latencies
 from trinity_sim.report.plots.timing import layer_changes, layer_time, roofline, timeline
 
 __all__ = [
+    "context_memory",
+    "first_token",
     "latencies",
     "layer_changes",
     "layer_time",
@@ -20,4 +23,5 @@ __all__ = [
     "roofline",
     "sensitivity_ranking",
     "timeline",
+    "token_rate",
 ]

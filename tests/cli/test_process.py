@@ -26,7 +26,7 @@ def test_nor_is_a_lack_of_memory_or_an_interruption(monkeypatch, event, status):
     def fail(*_):
         raise event
 
-    monkeypatch.setattr(api, "load_model", fail)
+    monkeypatch.setattr(api, "parse_model", fail)
     outcome = CliRunner().invoke(cli.cli, ["run", "espcn"])
     assert (outcome.exit_code, "out of memory" in outcome.stderr) == (status, event is MemoryError)
 

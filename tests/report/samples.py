@@ -3,6 +3,7 @@
 import json
 
 import trinity_sim
+from tests.generation.samples import TINY
 
 # Markup, mathematics that does not parse, a terminal escape, and letters that matplotlib lacks.
 AWKWARD = "_<i>$\\oops$&\x1b\uc601"
@@ -49,10 +50,12 @@ def every_result(folder):
         f'model = "{model.name}"\nrate = "200 Hz"\narrivals = "poisson"\ndeadline = "5 ms"\n'
     )
     cases.write_text(f"name,model,cycles\n{AWKWARD},{model.name},9000000\n", encoding="utf-8")
+    (language := folder / f"{AWKWARD}.json").write_text(json.dumps(TINY))
     run = trinity_sim.advise(model)
     return {
         "run": run,
         "footprint": trinity_sim.footprint(model),
+        "generate": trinity_sim.generate(language, prompt_tokens=16, new_tokens=1),
         "scenario": trinity_sim.scenario(streams),
         "sweep": trinity_sim.sweep(
             model, {"dla.rows": [32, 64]}, target_fps=30, check_ranges=False

@@ -46,6 +46,7 @@ def simulate(
     trips: int | None = None,
     depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
@@ -56,7 +57,8 @@ def simulate(
     `model` is a file, a built-in name, a description as a dict, an onnx.ModelProto, an
     ExportedProgram, or a torch.nn.Module with its `example_inputs`.
     """
-    design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
+    design = load_hardware(hardware, overrides)
+    options = Options(precision, schedule, exact, weights)
     rate_hz = None if rate is None else parse_rate(rate)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = parse_model(*model_bytes(model, example_inputs), sizes, skip_passes)
@@ -78,6 +80,7 @@ def footprint(
     trips: int | None = None,
     depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
     input_dims: str | None = None,
@@ -87,7 +90,8 @@ def footprint(
     layout: str | None = None,
 ) -> Footprint:
     """The buffer sizes of a model, or of tensors given as NNStreamer's strings."""
-    design, options = load_hardware(hardware, overrides), Options(precision, schedule)
+    design = load_hardware(hardware, overrides)
+    options = Options(precision, schedule, weights=weights)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     strings = (input_dims, input_types, output_dims, output_types)
     if model is not None:
@@ -102,9 +106,9 @@ def footprint(
         raise TrinitySimError(
             "there is nothing to size. Give a model, or --input-dims and --input-types."
         )
-    if sizes != Sizes() or precision:
+    if sizes != Sizes() or precision or weights:
         raise TrinitySimError(
-            "sizes and precision apply to a model. Write them in the NNStreamer strings."
+            "sizes, weights and precision apply to a model. Write them in the NNStreamer strings."
         )
     return footprint_of(Model(read_nnstreamer(*strings, layout)), design, options)
 
@@ -124,9 +128,9 @@ def _model_footprint(
     return footprint_of(model, design, options)
 
 
-def list_models() -> dict[str, str]:
-    """The built-in models, each with a line about it."""
-    return dict(builtin_models())
+def list_models(*, language: bool = False) -> dict[str, str]:
+    """The built-in models, each with a line about it. With `language`, those for `generate`."""
+    return dict(builtin_models(language=language))
 
 
 def list_hardware() -> dict[str, str]:

@@ -17,6 +17,7 @@ from trinity_sim.version import __version__
 _MODULES = {
     "run": "run",
     "footprint": "run",
+    "generate": "generate",
     "scenario": "scenario",
     "sweep": "sweep",
     "diff": "diff",

@@ -11,6 +11,7 @@ from trinity_sim.cli.output import deliver
 from trinity_sim.hardware import DEFAULT_HARDWARE, load_hardware, to_toml
 from trinity_sim.readers import model_bytes
 from trinity_sim.report.text.catalogue import catalogue_text, hardware_text
+from trinity_sim.report.text.layout import sections
 from trinity_sim.results.record import SCHEMA_VERSION
 
 _outputs = output_options(json="the list as JSON", csv="the list as CSV")
@@ -20,19 +21,21 @@ _outputs = output_options(json="the list as JSON", csv="the list as CSV")
 @click.option(
     "--toml",
     metavar="NAME",
-    type=click.Choice(list(api.list_models())),
-    help="Print one model's description, to copy and edit.",
+    type=click.Choice([*api.list_models(), *api.list_models(language=True)]),
+    help="Print one model's description or configuration, to copy and edit.",
 )
 @_outputs
 def models(
     toml: str | None,
     paths: Paths,
 ) -> None:
-    """List the built-in models."""
+    """List the built-in models for run, and the language models for generate."""
     if toml:
         click.echo(model_bytes(toml)[1], nl=False)
     else:
-        _deliver_list("models", api.list_models(), paths)
+        _deliver_lists(
+            paths, models=api.list_models(), language_models=api.list_models(language=True)
+        )
 
 
 @click.command()
@@ -48,7 +51,7 @@ def hardware(
 ) -> None:
     """List the presets, or show each figure of NAME, a preset or a file, with its origin."""
     if not (name or overrides or toml):
-        _deliver_list("hardware", api.list_hardware(), paths)
+        _deliver_lists(paths, hardware=api.list_hardware())
         return
     design = load_hardware(name or DEFAULT_HARDWARE, overrides)
     info = api.describe_hardware(design)
@@ -62,13 +65,13 @@ def hardware(
     )
 
 
-def _deliver_list(
-    kind: str,
-    entries: Mapping[str, str],
-    paths: Paths,
-) -> None:
-    rows = [{"name": name, "description": text} for name, text in entries.items()]
+def _deliver_lists(paths: Paths, **lists: Mapping[str, str]) -> None:
+    """CSV holds the first list."""
+    rows = {
+        kind: [{"name": name, "description": text} for name, text in entries.items()]
+        for kind, entries in lists.items()
+    }
     deliver(
-        catalogue_text(kind, entries),
-        rendered(paths, {"schema_version": SCHEMA_VERSION, kind: rows}, rows),
+        sections(*(catalogue_text(kind.replace("_", " "), lists[kind]) for kind in lists)),
+        rendered(paths, {"schema_version": SCHEMA_VERSION, **rows}, next(iter(rows.values()))),
     )

@@ -82,36 +82,21 @@ schedule_option = click.option(
     show_default=True,
     help="layerwise sends every layer's result through DRAM.",
 )
-model_options = together(
-    click.option(
-        "--shape",
-        "shapes",
-        multiple=True,
-        metavar="INPUT=1x3x320x320",
-        callback=pairs,
-        help="Resize an input, in the model's own axis order. Repeatable.",
-    ),
-    click.option(
-        "--dim",
-        "dims",
-        multiple=True,
-        metavar="NAME=N",
-        callback=pairs,
-        help="Give a named dimension its size. Repeatable.",
-    ),
-    click.option("--batch", type=int, metavar="N", help="Items in one inference."),
-    click.option("--signature", metavar="NAME", help="Which signature of a TFLite file to read."),
-    click.option(
-        "--trips", type=int, metavar="N", help="How often the loops run that depend on the data."
-    ),
-    click.option(
-        "--depth-axis",
-        "depth_axes",
-        multiple=True,
-        metavar="TENSOR=AXIS",
-        callback=pairs,
-        help="Say which axis of an input or output is its depth, from 0. Repeatable.",
-    ),
+dim_option = click.option(
+    "--dim",
+    "dims",
+    multiple=True,
+    metavar="NAME=N",
+    callback=pairs,
+    help="Give a named dimension its size. Repeatable.",
+)
+batch_option = click.option("--batch", type=int, metavar="N", help="Items in one inference.")
+weights_option = click.option(
+    "--weights",
+    metavar="int8|int4|int4/BLOCK",
+    help="How weights are stored. With BLOCK, each so many share a 16-bit scale.",
+)
+compiling_options = together(
     click.option(
         "--precision",
         type=click.Choice(PRECISIONS, case_sensitive=False),
@@ -125,6 +110,40 @@ model_options = together(
         metavar="NAME",
         help="Leave out a graph rewrite, to see what it is worth. Repeatable.",
     ),
+)
+token_options = together(
+    click.option("--prompt-tokens", type=int, metavar="N", help="The prompt; 128 by default."),
+    click.option("--new-tokens", type=int, metavar="N", help="The reply; 64 by default."),
+    click.option(
+        "--cache-precision",
+        type=click.Choice(PRECISIONS, case_sensitive=False),
+        help="The type of keys and values; by default that of the activations.",
+    ),
+)
+model_options = together(
+    click.option(
+        "--shape",
+        "shapes",
+        multiple=True,
+        metavar="INPUT=1x3x320x320",
+        callback=pairs,
+        help="Resize an input, in the model's own axis order. Repeatable.",
+    ),
+    dim_option,
+    batch_option,
+    click.option("--signature", metavar="NAME", help="Which signature of a TFLite file to read."),
+    click.option(
+        "--trips", type=int, metavar="N", help="How often the loops run that depend on the data."
+    ),
+    click.option(
+        "--depth-axis",
+        "depth_axes",
+        multiple=True,
+        metavar="TENSOR=AXIS",
+        callback=pairs,
+        help="Say which axis of an input or output is its depth, from 0. Repeatable.",
+    ),
+    compiling_options,
 )
 exact_option = click.option(
     "--exact", is_flag=True, help="Run every command, with no steady-state shortcut."

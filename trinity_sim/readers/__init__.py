@@ -2,9 +2,10 @@
 
 import os
 
+from trinity_sim.errors import ModelError
 from trinity_sim.files import parse_document
 from trinity_sim.graph import Graph, Metadata, Sizes
-from trinity_sim.readers.formats import Format, detect_format
+from trinity_sim.readers.formats import Format, detect_format, is_configuration
 from trinity_sim.readers.nnstreamer import read_nnstreamer
 from trinity_sim.readers.refusals import as_model_error
 from trinity_sim.readers.sources import builtin_models, model_bytes
@@ -33,9 +34,15 @@ def read_model_bytes(data: bytes, name: str, sizes: Sizes = AS_DECLARED) -> Grap
 
                 return read_onnx(data, name, sizes)
             case Format.DESCRIPTION:
+                if is_configuration(document := parse_document(data, name)):
+                    raise ModelError(
+                        f"{name}: this is a language model's configuration, which has no one "
+                        "inference. Give it to trinity-sim generate, or give a scenario's stream "
+                        "prompt_tokens and new_tokens."
+                    )
                 from trinity_sim.readers.description import read_description
 
-                return read_description(parse_document(data, name), name, sizes)
+                return read_description(document, name, sizes)
             case Format.TABLE:
                 from trinity_sim.readers.scalesim import read_scalesim
 

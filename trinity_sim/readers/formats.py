@@ -1,6 +1,7 @@
 """Which reader a file needs. Content decides where it can, and the file's name otherwise."""
 
 import re
+from collections.abc import Collection
 from enum import Enum, auto
 from pathlib import PurePath
 
@@ -32,6 +33,11 @@ _DESCRIPTION = re.compile(
     r"""^[ \t{]*["']?(format_version|inputs|layers)["']? *(=|(?<=["']) *:)""", re.I | re.M
 )
 _TABLE = re.compile(r"ifmap|\bm\W+n\W+k\b", re.I)
+
+
+def is_configuration(keys: Collection[str]) -> bool:
+    """Whether a document is a Hugging Face configuration, and not a description of ours."""
+    return "format_version" not in keys and ("model_type" in keys or "architectures" in keys)
 
 
 def detect_format(data: bytes, name: str) -> Format:

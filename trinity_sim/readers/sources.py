@@ -14,6 +14,8 @@ from trinity_sim.readers.formats import detect_format
 from trinity_sim.readers.refusals import as_model_error
 
 MODEL_LIMIT_BYTES = 4 * 2**30
+HUB_PREFIX = "hf:"
+_CONFIGURATION = "config.json"
 
 
 @runtime_checkable
@@ -35,11 +37,12 @@ FileSource = str | os.PathLike[str]
 ModelSource = FileSource | Mapping[str, object] | PyTorchModel | ModelProto
 
 
-def builtin_models() -> Mapping[str, str]:
-    """Each built-in model's name and one-line description."""
+def builtin_models(*, language: bool = False) -> Mapping[str, str]:
+    """Each built-in model's name and one-line description. Those that generate are apart."""
     return {
         name: parse_document(OwnText(read_bytes(path)), name)["description"]
         for name, path in _builtin_paths().items()
+        if language == (path.parent.name == "language")
     }
 
 
@@ -58,9 +61,17 @@ def model_bytes(source: ModelSource, example_inputs: object = None) -> tuple[str
     with as_model_error():
         if path := _builtin_path(os.fspath(source)):
             return path.name, OwnText(read_bytes(path))
+        if os.fspath(source).startswith(HUB_PREFIX):
+            from trinity_sim.readers.hub import fetch_configuration
+
+            return os.fspath(source), read_bytes(fetch_configuration(os.fspath(source)))
         path = Path(source)
+        if os.path.isfile(path / _CONFIGURATION):  # noqa: PTH113
+            path /= _CONFIGURATION
         _refuse_early(path)
-        return path.name, read_bytes(path, MODEL_LIMIT_BYTES)
+        # A configuration is known by its folder, since all have the same name.
+        folder = f"{path.absolute().parent.name}/" * (path.name == _CONFIGURATION)
+        return folder + path.name, read_bytes(path, MODEL_LIMIT_BYTES)
 
 
 def _builtin_paths() -> dict[str, Path]:
@@ -68,14 +79,16 @@ def _builtin_paths() -> dict[str, Path]:
     # The wheel has them inside the package, and a checkout beside it.
     for folder in (package / "models", package.parent / "models"):
         if paths := sorted(folder.glob("*.toml")):
-            return {path.stem: path for path in paths}
+            return {path.stem: path for path in (*paths, *sorted(folder.glob("language/*.json")))}
     raise ModelError("The built-in models are missing. Install trinity-sim again.")
 
 
 def _builtin_path(source: str) -> Path | None:
     """None for what is meant as a path."""
     # os.path answers False for a name that the system rejects, where pathlib raises.
-    if os.path.isfile(source) or os.path.dirname(source) or "." in source:  # noqa: PTH113, PTH120
+    if os.path.isfile(source) or os.path.dirname(source) or {".", ":"} & {*source}:  # noqa: PTH113, PTH120
+        return None
+    if os.path.isfile(Path(source, _CONFIGURATION)):  # noqa: PTH113
         return None
     builtins = _builtin_paths()
     name = "-".join(source.lower().replace("_", " ").split())

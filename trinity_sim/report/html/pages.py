@@ -5,6 +5,7 @@ from typing import Any
 
 from trinity_sim.report.html.comparison import comparison_page
 from trinity_sim.report.html.diff import diff_page
+from trinity_sim.report.html.generation import generation_page
 from trinity_sim.report.html.parts import Page
 from trinity_sim.report.html.records import record_page
 from trinity_sim.report.html.run import footprint_page, run_page
@@ -14,6 +15,7 @@ from trinity_sim.report.html.sweep import sweep_page
 from trinity_sim.results.comparison import Comparison
 from trinity_sim.results.diff import Diff
 from trinity_sim.results.footprint import Footprint
+from trinity_sim.results.generation import Generation
 from trinity_sim.results.record import Record
 from trinity_sim.results.run import Run
 from trinity_sim.results.scenario import ScenarioResult
@@ -23,6 +25,7 @@ from trinity_sim.results.sweep import Sweep
 _PAGES: dict[type, Callable[[Any], Page]] = {
     Run: run_page,
     Footprint: footprint_page,
+    Generation: generation_page,
     ScenarioResult: scenario_page,
     Sweep: sweep_page,
     Comparison: comparison_page,

@@ -1,0 +1,42 @@
+"""`generate`."""
+
+from typing import Any
+
+import click
+
+from trinity_sim.cli.formats import Paths, rendered
+from trinity_sim.cli.options import (
+    batch_option,
+    compiling_options,
+    dim_option,
+    exact_option,
+    hardware_options,
+    output_options,
+    token_options,
+    weights_option,
+)
+from trinity_sim.cli.output import deliver
+from trinity_sim.generation import api
+from trinity_sim.report.text.generation import generation_text
+
+
+@click.command()
+@click.argument("model")
+@hardware_options
+@token_options
+@batch_option
+@dim_option
+@weights_option
+@compiling_options
+@exact_option
+@output_options(json="the whole result as JSON", csv="the simulated steps as CSV", html="a report")
+def generate(paths: Paths, **request: Any) -> None:
+    """The first token, tokens a second and memory of a language or speech MODEL.
+
+    MODEL is a Hugging Face config.json, its folder, hf:OWNER/NAME, a built-in name, or an ONNX
+    decoder with past keys and values.
+    """
+    result = api.generate(**{key: value for key, value in request.items() if value is not None})
+    deliver(
+        generation_text(result), rendered(paths, result, result.steps), warnings=result.warnings
+    )

@@ -1,0 +1,1 @@
+"""A prompt and the tokens after it, from a few simulated steps."""

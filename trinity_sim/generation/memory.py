@@ -1,0 +1,50 @@
+"""What a reply keeps in DRAM, and what is left to say of its steps' warnings."""
+
+from collections.abc import Sequence
+
+from trinity_sim.analysis import cautions
+from trinity_sim.hardware import Hardware
+from trinity_sim.readers.language.decoder import cache_ports
+from trinity_sim.results.footprint import Footprint, TensorFootprint
+
+
+def cache_of(step: Footprint) -> list[TensorFootprint]:
+    names = cache_ports(*([port.name for port in ports] for ports in (step.inputs, step.outputs)))
+    return [port for port in (*step.inputs, *step.outputs) if port.name in names]
+
+
+def dram_footprint(steps: Sequence[Footprint]) -> dict[str, int]:
+    """`steps` run from the prompt to a full cache, which has its whole size from the start."""
+    prefill, last = steps[0].totals.dram_footprint, steps[-1].totals.dram_footprint
+    return {
+        "program": prefill["program"] + last["program"],
+        "weights": max(prefill["weights"], last["weights"]),
+        "cache": _cache_bytes(steps[-1]),
+        "working": max(map(_working_bytes, steps)),
+    }
+
+
+def shared_warnings(steps: Sequence[Footprint], hardware: Hardware) -> list[str]:
+    """Those of each topic once, and none about one step's ports and size."""
+    by_topic: dict[str, str] = {}
+    for step in steps:
+        sizes = {b.name: b.allocated_bytes for b in step.buffers if b.memory == "dram"}
+        its_own = {
+            *cautions.port_warnings(step.inputs, step.outputs),
+            *cautions.header_warnings(len(step.inputs), len(step.outputs)),
+            *cautions.size_warnings(sizes, step.totals.dram_footprint_bytes, hardware),
+        }
+        for warning in step.warnings:
+            if warning not in its_own:
+                by_topic.setdefault(warning.partition(":")[0], warning)
+    return list(by_topic.values())
+
+
+def _cache_bytes(step: Footprint) -> int:
+    return sum(port.padded_bytes for port in cache_of(step))
+
+
+def _working_bytes(step: Footprint) -> int:
+    """With a second copy of any cache that does not grow in place."""
+    parts = step.totals.dram_footprint
+    return max(0, parts["inputs"] + parts["outputs"] - _cache_bytes(step)) + parts["arena"]

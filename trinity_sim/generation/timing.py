@@ -1,0 +1,130 @@
+"""Simulates the prompt and a few later steps, and interpolates between those."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+
+import numpy as np
+
+from trinity_sim.analysis.cautions import size_warnings
+from trinity_sim.analysis.options import Options
+from trinity_sim.analysis.runs import run_model
+from trinity_sim.errors import TrinitySimError
+from trinity_sim.generation.memory import cache_of, dram_footprint, shared_warnings
+from trinity_sim.generation.workload import MAX_TOKENS, LanguageModel, Reply
+from trinity_sim.graph import Graph
+from trinity_sim.hardware import Hardware
+from trinity_sim.results.generation import ContextPoint, Generation, OperatorTime, TokenStep
+from trinity_sim.results.run import Run
+
+_SURVEYED_TOKENS = (16, 64, 256, 1_024, 4_096)
+
+
+def run_reply(
+    model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
+) -> Generation:
+    cautions = model.check(reply)
+    pasts = model.sampled_pasts(reply)
+    prefill = run_model(model.prefill(reply), hardware, options)
+    steps = [run_model(model.decode(reply, past), hardware, options) for past in pasts]
+
+    def per_token(values: Sequence[float]) -> float:
+        """The mean over the later tokens. Without any, that of the step that would come next."""
+        return float(np.interp(reply.later_pasts or pasts[:1], pasts, values).mean())
+
+    token_s = per_token([step.totals.latency_s for step in steps])
+    token_j = per_token([step.totals.energy_j for step in steps])
+    later, runs = len(reply.later_pasts), [prefill, *steps]
+    graph, parts = model.prefill(reply).content, dram_footprint(runs)
+    assert isinstance(graph, Graph)
+    total_bytes = sum(parts.values())
+    return Generation(
+        model=prefill.model,
+        hardware=prefill.hardware,
+        prompt_tokens=reply.prompt_tokens,
+        new_tokens=reply.new_tokens,
+        first_token_s=prefill.totals.latency_s,
+        encoder_s=_encoder_s(prefill),
+        tokens_per_s=reply.batch / token_s,
+        total_s=prefill.totals.latency_s + later * token_s,
+        energy_j=prefill.totals.energy_j + later * token_j,
+        parameters=count_parameters(graph),
+        weight_bytes=parts["weights"],
+        cache_bytes=_dense_cache_bytes(steps[-1]),
+        cache_dtype=cache_of(steps[-1])[0].device_dtype,
+        dram_footprint_bytes=total_bytes,
+        dram_footprint=parts,
+        fits_pool=total_bytes <= hardware.dram.pool,
+        lower_bound=any(run.totals.lower_bound for run in runs),
+        prefill=prefill.totals,
+        decode=steps[0].totals,
+        steps=tuple(
+            TokenStep(past, step.totals.latency_s, step.totals.bound)
+            for past, step in zip(pasts, steps, strict=True)
+        ),
+        operators=tuple(_operator_times(prefill, steps[0])),
+        assumption=prefill.assumption,
+        warnings=(
+            *cautions,
+            *shared_warnings(runs, hardware),
+            *size_warnings({}, total_bytes, hardware),
+        ),
+        _survey=partial(_survey, model, reply, hardware, options),
+    )
+
+
+@cache
+def _survey(
+    model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
+) -> tuple[ContextPoint, ...]:
+    points = []
+    asked = (reply.prompt_tokens, min(MAX_TOKENS, reply.context_tokens - 1))
+    for tokens in sorted({*_SURVEYED_TOKENS, *asked}):
+        brief = Reply(tokens, 1, reply.batch, reply.cache_precision)
+        with suppress(TrinitySimError):  # A context that the model cannot take has no point.
+            found = run_reply(model, brief, hardware, options)
+            points.append(
+                ContextPoint(
+                    tokens,
+                    found.first_token_s,
+                    found.prefill.bound,
+                    found.tokens_per_s,
+                    found.decode.bound,
+                    found.cache_bytes,
+                    found.dram_footprint_bytes,
+                )
+            )
+    return tuple(points)
+
+
+def count_parameters(graph: Graph) -> int:
+    """Each weight once, however many forms it has."""
+    weights = (tensor for tensor in graph.tensors.values() if tensor.is_constant)
+    return sum(
+        {t.stored_as: t.elements for t in sorted(weights, key=lambda t: t.elements)}.values()
+    )
+
+
+def _dense_cache_bytes(step: Run) -> int:
+    return sum(port.device_bytes for port in cache_of(step))
+
+
+def _encoder_s(prefill: Run) -> float | None:
+    cycles = sum(layer.cycles for layer in prefill.layers if layer.name.startswith("encoder."))
+    return cycles / prefill.hardware.number("clock") or None
+
+
+def _operator_times(prefill: Run, decode: Run) -> Iterator[OperatorTime]:
+    """The costliest first, by their shares of the two phases."""
+    first, later = _seconds_by_operator(prefill), _seconds_by_operator(decode)
+    times = [OperatorTime(*key, first.get(key, 0), later.get(key, 0)) for key in first | later]
+    first_s, later_s = prefill.totals.latency_s, decode.totals.latency_s
+    yield from sorted(times, key=lambda t: -t.prefill_s / first_s - t.decode_s / later_s)
+
+
+def _seconds_by_operator(run: Run) -> dict[tuple[str, str], float]:
+    cycles: Counter[tuple[str, str]] = Counter()
+    for layer in run.layers:
+        cycles[layer.op, layer.unit] += layer.cycles
+    return {key: count / run.hardware.number("clock") for key, count in cycles.items() if count}

@@ -1,0 +1,104 @@
+"""What is to be generated, and which of its steps are simulated."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from trinity_sim.analysis.options import PRECISIONS, Model
+from trinity_sim.dtypes import DTYPES
+from trinity_sim.errors import TrinitySimError, suggest
+from trinity_sim.files.kinds import MODEL, read_as
+from trinity_sim.graph import Encoding, Graph
+from trinity_sim.passes import optimize
+from trinity_sim.readers.language import Decoder, Step, read_decoder
+from trinity_sim.readers.language.decoder import PAST, PRESENT
+
+PROMPT_TOKENS, NEW_TOKENS = 128, 64
+MAX_TOKENS = 2**20  # Of the prompt, and of the reply.
+MAX_BATCH = 1_024
+_WIDEST_GAP = 4  # The ratio of two contexts between which time is taken as linear.
+
+
+@dataclass(frozen=True)
+class Reply:
+    prompt_tokens: int = PROMPT_TOKENS
+    new_tokens: int = NEW_TOKENS
+    batch: int = 1
+    cache_precision: str | None = None  # By default, that of the activations.
+
+    def __post_init__(self) -> None:
+        limits = {"prompt_tokens": MAX_TOKENS, "new_tokens": MAX_TOKENS, "batch": MAX_BATCH}
+        for key, most in limits.items():
+            text = str(getattr(self, key)).strip()
+            if not (text.isdecimal() and len(text) < 20 and 1 <= int(text) <= most):
+                raise TrinitySimError(
+                    f'{key} (--{key.replace("_", "-")}) is "{text[:60]}". Give a whole number '
+                    f"from 1 to the limit of {most:,}."
+                )
+            object.__setattr__(self, key, int(text))
+        if (name := self.cache_precision) is not None and name not in PRECISIONS:
+            raise TrinitySimError(f'unknown cache precision "{name}". {suggest(name, PRECISIONS)}')
+
+    @property
+    def context_tokens(self) -> int:
+        return self.prompt_tokens + self.new_tokens
+
+    @property
+    def later_pasts(self) -> range:
+        """The tokens in the cache before each step that follows the prompt."""
+        return range(self.prompt_tokens, self.context_tokens - 1)
+
+
+@dataclass(eq=False)
+class LanguageModel:
+    """A file whose steps are read once each. Only its bytes travel to other processes."""
+
+    file_name: str
+    data: bytes = field(repr=False)
+    dims: Mapping[str, int] = field(default_factory=dict)
+    skip_passes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.sha256 = hashlib.sha256(self.data).hexdigest()
+        self._steps: dict[tuple[Step, str | None], Model] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.file_name, self.data, self.dims, self.skip_passes)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        with read_as(MODEL, self.data, self.file_name):
+            return read_decoder(self.data, self.file_name, self.dims)
+
+    def check(self, reply: Reply) -> tuple[str, ...]:
+        """Refuses a reply that the model cannot give, or else returns any warnings."""
+        return tuple(self.decoder.check_context(reply.context_tokens))
+
+    def prefill(self, reply: Reply) -> Model:
+        return self._model(Step(0, reply.prompt_tokens, reply.batch), reply.cache_precision)
+
+    def decode(self, reply: Reply, past: int) -> Model:
+        return self._model(Step(past, 1, reply.batch), reply.cache_precision)
+
+    def sampled_pasts(self, reply: Reply) -> list[int]:
+        """The first step, the one that fills the cache, and where time may bend between them."""
+        first, last = reply.prompt_tokens, reply.context_tokens - 1
+        pasts = {first, last, *(window - 1 for window in self.decoder.windows)}
+        pasts |= {last // _WIDEST_GAP, last // _WIDEST_GAP**2}
+        return sorted(past for past in pasts if first <= past <= last)
+
+    def _model(self, step: Step, cache_precision: str | None) -> Model:
+        if (key := (step, cache_precision)) not in self._steps:
+            graph = optimize(self.decoder.graph(step), self.skip_passes)
+            typed = _with_cache(graph, cache_precision) if cache_precision else graph
+            self._steps[key] = Model(typed, self.sha256)
+        return self._steps[key]
+
+
+def _with_cache(graph: Graph, precision: str) -> Graph:
+    names = {*filter(PAST.search, graph.inputs), *filter(PRESENT.search, graph.outputs)}
+    names |= {op.outputs[0] for op in graph.ops if op.kind == "append"}
+    encoding = Encoding(DTYPES[precision])
+    typed = {name: replace(graph.tensors[name], encoding=encoding) for name in names}
+    return replace(graph, tensors={**graph.tensors, **typed})

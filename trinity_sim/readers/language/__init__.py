@@ -1,0 +1,32 @@
+"""Models that generate tokens. Each gives a graph for any step: the prompt, or a later token."""
+
+from collections.abc import Mapping
+
+from trinity_sim.errors import ModelError
+from trinity_sim.files import parse_document
+from trinity_sim.readers.formats import Format, detect_format
+from trinity_sim.readers.language.configuration import read_configuration
+from trinity_sim.readers.language.decoder import Decoder, Step
+from trinity_sim.readers.language.transformer import ConfiguredDecoder
+from trinity_sim.readers.refusals import as_model_error
+
+__all__ = ["Decoder", "Step", "read_decoder"]
+
+
+def read_decoder(data: bytes, name: str, dims: Mapping[str, int]) -> Decoder:
+    """`dims` size the axes of an ONNX decoder that are neither the batch nor tokens."""
+    with as_model_error():
+        form = detect_format(data, name)
+        if form is Format.ONNX:
+            from trinity_sim.readers.language.exported import ExportedDecoder
+
+            return ExportedDecoder(data, name, dims)
+        document = parse_document(data, name) if form is Format.DESCRIPTION else None
+    if document is None or "format_version" in document:
+        raise ModelError(
+            f"{name}: this model cannot generate tokens. Give a Hugging Face config.json or an "
+            "ONNX decoder with past keys and values, or time one inference with run."
+        )
+    if dims:
+        raise ModelError(f"{name}: a configuration has no named dimensions. Leave out --dim.")
+    return ConfiguredDecoder(read_configuration(document, name), name)

@@ -1,0 +1,183 @@
+"""Reads a Hugging Face config.json. Keys that decide no shape are ignored."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from trinity_sim.errors import ModelError
+from trinity_sim.readers.language.architecture import Architecture, Encoder, Experts, Stack
+from trinity_sim.readers.language.families import ATTENTION, FAMILIES, MLP, Family
+
+MAX_LAYERS = 256
+MAX_HEADS = MAX_EXPERTS = 1_024
+MAX_WIDTH = 2**17
+MAX_VOCABULARY = 2**21
+MAX_POSITIONS = 2**31 - 1
+
+_ACTIVATIONS = {
+    **dict.fromkeys(("silu", "swish"), "swish"),
+    **dict.fromkeys(("gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh", "quick_gelu"), "gelu"),
+    **{kind: kind for kind in ("relu", "relu6", "leaky_relu", "mish", "sigmoid", "tanh")},
+}
+_SLIDES = {"full_attention": False, "sliding_attention": True}
+_THROUGH_PYTORCH = (
+    "load the model in PyTorch and give it to trinity_sim.simulate() with its example_inputs, or "
+    "export it to ONNX with past keys and values and give that file to generate."
+)
+_QUANTIZED = "The configuration's quantization_config is not read; --weights sets their storage."
+
+
+class _Keys:
+    """A configuration's values by their usual names, each checked as it is asked for."""
+
+    def __init__(self, document: Mapping[str, Any], family: Family, source: str) -> None:
+        self._document, self._family, self._source = document, family, source
+
+    def spelt(self, key: str) -> str:
+        own = self._family.spellings.get(key, key)
+        return key if key in self._document and own not in self._document else own
+
+    def get(self, key: str) -> Any:
+        """An optional key. None where the family has no such key."""
+        defaults = self._family.defaults
+        return self._document.get(self.spelt(key), defaults[key]) if key in defaults else None
+
+    def count(self, key: str, most: int, *, least: int = 1, otherwise: int | None = None) -> int:
+        """Required, unless it has a default or `otherwise` stands for a null."""
+        is_optional = key in self._family.defaults or otherwise is not None
+        if not is_optional and self.spelt(key) not in self._document:
+            raise ModelError(f'{self._source}: the key "{self.spelt(key)}" is missing. Add it.')
+        value = self.get(key) if is_optional else self._document[self.spelt(key)]
+        if value is None and otherwise is not None:
+            return otherwise
+        if type(value) not in (int, float) or value % 1 != 0 or value < least:
+            raise self.refusal(key, f"Write a whole number of at least {least}.")
+        if value > most:
+            raise self.refusal(key, f"The limit is {most:,}; check that number.")
+        return int(value)
+
+    def flag(self, key: str) -> bool:
+        if key in self._family.defaults and not isinstance(self.get(key), bool):
+            raise self.refusal(key, "Write true or false.")
+        return bool(self.get(key))
+
+    def has_number(self, key: str) -> bool:
+        if type(self.get(key)) not in (int, float, type(None)):
+            raise self.refusal(key, "Write a number, or null.")
+        return bool(self.get(key))
+
+    def refusal(self, key: str, remedy: str) -> ModelError:
+        own = self.spelt(key)
+        value = _shown(self._document.get(own, self._family.defaults.get(key)))
+        by_default = "" if own in self._document else " by default"
+        return ModelError(f'{self._source}: "{own}" is {value}{by_default}. {remedy}')
+
+
+def read_configuration(document: Mapping[str, Any], source: str) -> Architecture:
+    family = _family(document, source)
+    keys = _Keys(document, family, source)
+    unmodelled = [key for key in family.unmodelled if document.get(key)]
+    if keys.count("decoder_sparse_step", MAX_LAYERS, otherwise=1) > 1:
+        unmodelled.append("decoder_sparse_step")
+    if unmodelled:
+        raise keys.refusal(unmodelled[0], f"That variant is not built in: {_THROUGH_PYTORCH}")
+    width = keys.count("hidden_size", MAX_WIDTH)
+    no_limit = None if family.learned_positions else 0
+    return Architecture(
+        family=family,
+        vocabulary=keys.count("vocab_size", MAX_VOCABULARY),
+        width=width,
+        decoder=_decoder(keys, family, width),
+        encoder=_encoder(keys, width) if family.hears else None,
+        experts=_experts(keys) if family.has_experts else None,
+        positions=keys.count("max_position_embeddings", MAX_POSITIONS, otherwise=no_limit) or None,
+        activation=_activation(keys),
+        biases=family.biases.union(
+            ATTENTION if keys.flag("attention_bias") else (), MLP if keys.flag("mlp_bias") else ()
+        ),
+        tied=keys.flag("tie_word_embeddings"),
+        caps_scores=keys.has_number("attn_logit_softcapping"),
+        caps_logits=keys.has_number("final_logit_softcapping"),
+        warnings=(_QUANTIZED,) * bool(document.get("quantization_config")),
+    )
+
+
+def _family(document: Mapping[str, Any], source: str) -> Family:
+    known = ", ".join(sorted(FAMILIES))
+    if "model_type" not in document:
+        raise ModelError(f'{source}: the key "model_type" is missing. Add it, as one of {known}.')
+    name = document["model_type"]
+    if family := FAMILIES.get(str(name).lower()):
+        return family
+    inner = ' If its "text_config" is one of them, save that alone.' * ("text_config" in document)
+    raise ModelError(
+        f'{source}: "model_type" is {_shown(name)}, and the known families are {known}.{inner} '
+        f"For another, {_THROUGH_PYTORCH}"
+    )
+
+
+def _decoder(keys: _Keys, family: Family, width: int) -> Stack:
+    heads = keys.count("num_attention_heads", MAX_HEADS)
+    kv_heads = keys.count("num_key_value_heads", MAX_HEADS, otherwise=heads)
+    if heads % kv_heads:
+        raise keys.refusal("num_key_value_heads", f"Write a divisor of the {heads} heads.")
+    depth = keys.count("head_dim", MAX_WIDTH // heads, otherwise=0)
+    usual_mlp_width = 4 * width if "intermediate_size" in family.defaults else None
+    return Stack(
+        _windows(keys, family, keys.count("num_hidden_layers", MAX_LAYERS)),
+        heads,
+        kv_heads,
+        depth or _head_depth(keys, "num_attention_heads", width),
+        keys.count("intermediate_size", MAX_WIDTH, otherwise=usual_mlp_width),
+    )
+
+
+def _encoder(keys: _Keys, width: int) -> Encoder:
+    heads = keys.count("encoder_attention_heads", MAX_HEADS)
+    stack = Stack(
+        (0,) * keys.count("encoder_layers", MAX_LAYERS),
+        heads,
+        heads,
+        _head_depth(keys, "encoder_attention_heads", width),
+        keys.count("encoder_ffn_dim", MAX_WIDTH),
+    )
+    bins, positions = (keys.count(k, MAX_WIDTH) for k in ("num_mel_bins", "max_source_positions"))
+    return Encoder(stack, bins, positions)
+
+
+def _experts(keys: _Keys) -> Experts:
+    total = keys.count("num_local_experts", MAX_EXPERTS)
+    return Experts(total, keys.count("num_experts_per_tok", total))
+
+
+def _head_depth(keys: _Keys, heads_key: str, width: int) -> int:
+    depth, rest = divmod(width, keys.count(heads_key, MAX_HEADS))
+    if rest:
+        remedy = f'Write a divisor of "{keys.spelt("hidden_size")}", which is {width}.'
+        raise keys.refusal(heads_key, remedy)
+    return depth
+
+
+def _windows(keys: _Keys, family: Family, layers: int) -> tuple[int, ...]:
+    is_off = "use_sliding_window" in family.defaults and not keys.flag("use_sliding_window")
+    window = 0 if is_off else keys.count("sliding_window", MAX_POSITIONS, otherwise=0)
+    if (kinds := keys.get("layer_types")) is None:
+        first = keys.count("max_window_layers", MAX_POSITIONS, least=0, otherwise=0)
+        period = keys.count("sliding_window_pattern", MAX_POSITIONS, otherwise=layers + 1)
+        slides = [layer >= first and (layer + 1) % period > 0 for layer in range(layers)]
+    elif isinstance(kinds, list) and len(kinds) == layers and {*map(str, kinds)} <= {*_SLIDES}:
+        slides = [_SLIDES[kind] for kind in kinds]
+    else:
+        raise keys.refusal("layer_types", f"List {' or '.join(_SLIDES)} for all {layers} layers.")
+    return tuple(window * each for each in slides)
+
+
+def _activation(keys: _Keys) -> str:
+    if kind := _ACTIVATIONS.get(str(keys.get("hidden_act")).lower()):
+        return kind
+    raise keys.refusal("hidden_act", f"Choose from: {', '.join(_ACTIVATIONS)}.")
+
+
+def _shown(value: object) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:57]}..."
