@@ -16,7 +16,7 @@ def energy_breakdown_j(
     energy, mac_sizes = hardware.energy, _mac_sizes(groups)
     steps = sum(
         # A layer without MACs keeps every lane of its unit busy, at the cost of a MAC each.
-        layer.macs * mac_sizes.get(index, 1)
+        layer.executed_macs * mac_sizes.get(index, 1)
         or layer.compute_cycles * vector_width(Unit(layer.unit), hardware)
         for index, layer in enumerate(layers)
         if layer.unit in (Unit.DLA, Unit.DSP)  # Views and removed layers do no work.

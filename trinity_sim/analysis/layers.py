@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from trinity_sim.analysis.execution import Execution
 from trinity_sim.compiler.lower.workload import PlacedOp
 from trinity_sim.graph import Graph, Op, Tile
+from trinity_sim.graph.rules.transformer import executed_macs
 from trinity_sim.program import Group, GroupTiming, LayerCounters
 from trinity_sim.results.run import Activity, GroupSpan, LayerTiming
 
@@ -68,8 +69,8 @@ def layer_timing(
     peak_macs_per_cycle: int,
 ) -> LayerTiming:
     op, cycles = layer.op, counters.cycles
-    macs = op.macs * op.trips
-    useful_cycles = macs / peak_macs_per_cycle if layer.unit == "dla" else 0
+    executed = executed_macs(op) * op.trips
+    useful_cycles = executed / peak_macs_per_cycle if layer.unit == "dla" else 0
     lost = {
         "channel_padding": int(counters.channel_padding_cycles),
         "depthwise_mapping": int(counters.depthwise_mapping_cycles),
@@ -86,7 +87,8 @@ def layer_timing(
         name=op.name,
         op=_operator_name(op, graph),
         unit=layer.unit.value if layer.unit else "view",
-        macs=macs,
+        macs=op.macs * op.trips,
+        executed_macs=executed,
         cycles=cycles,
         compute_cycles=counters.compute_cycles,
         start_cycle=span.start_cycle,

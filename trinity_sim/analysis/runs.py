@@ -107,10 +107,11 @@ def _totals(
     cycles = max(1, sum(timing.cycles for timing in timings))
     latency_s = cycles / hardware.clock
     loading_s = resident_bytes / Link.of_weights(hardware).bytes_per_cycle / hardware.clock
-    array_macs = sum(layer.macs for layer in layers if layer.unit == "dla")
+    array_macs = sum(layer.executed_macs for layer in layers if layer.unit == "dla")
     energy_j = energy_breakdown_j(layers, groups, latency_s, hardware)
     return Totals(
         **vars(footprint.totals),
+        executed_macs=sum(layer.executed_macs for layer in layers),
         cycles=cycles,
         latency_s=latency_s,
         first_latency_s=latency_s + loading_s,

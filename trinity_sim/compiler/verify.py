@@ -9,6 +9,7 @@ from trinity_sim.compiler.compile import Compilation
 from trinity_sim.compiler.kernels.conv import ConvKernel
 from trinity_sim.compiler.lower.views import Region
 from trinity_sim.compiler.memory.plan import Buffer
+from trinity_sim.graph.rules.transformer import executed_macs
 from trinity_sim.program import Compute, Group, Transfer, commands
 from trinity_sim.program.verifier import ring_faults
 
@@ -72,7 +73,7 @@ def _unwritten_reads(compilation: Compilation) -> Iterator[str]:
     held = _Lifetimes(compilation.memory.buffers)
     written: defaultdict[tuple[str, str], set[Region]] = defaultdict(set)
     for name in workload.graph.inputs:
-        written["dram", name].add(regions[name])
+        written["dram", regions[name].buffer].add(regions[name])
 
     def is_there(name: str, memory: str, group: int) -> bool:
         region = regions[name]
@@ -105,8 +106,9 @@ def _unwritten_reads(compilation: Compilation) -> Iterator[str]:
         for name in made:
             region = regions[name]
             written[chip, region.buffer].add(region)
-            # Cores count as equal to the busiest, and so may store a little more.
-            size_bytes = min(stored[name], region.size_bytes) if group.cores > 1 else stored[name]
+            # Cores count as equal to the busiest, and heads round their share of the padding up.
+            rounds_up = group.cores > 1 or workload.layers[group.layers[0]].op.kind == "attention"
+            size_bytes = min(stored[name], region.size_bytes) if rounds_up else stored[name]
             if size_bytes == region.size_bytes and held(region.buffer, "dram", index):
                 written["dram", region.buffer].add(region)
             elif stored[name]:
@@ -160,5 +162,5 @@ def _miscounted_work(compilation: Compilation) -> Iterator[str]:
                 needed = elements * task.kernel.in_channels
             if done < needed or (done > needed and task.layer not in recomputing):
                 yield f"{op.name} does {done} steps for {elements} results and {op.macs} MACs"
-        elif done < max(op.macs, elements) and task.layer not in inline:
+        elif done < max(executed_macs(op), elements) and task.layer not in inline:
             yield f"{op.name} does only {done} steps for {elements} results"

@@ -63,7 +63,7 @@ _ROWS = {
     ),
     "expert_dense": _product(transformer.expert_dense, transformer.expert_dense_macs),
     "attention": Operator(
-        Family.ATTENTION, None, transformer.attention, 5, transformer.attention_macs, 3
+        Family.ATTENTION, Opcode.CONV, transformer.attention, 5, transformer.attention_macs, 3
     ),
     "max_pool avg_pool": Operator(Family.WINDOW, Opcode.POOL, spatial.pool),
     "l2_pool": Operator(Family.WINDOW, None, spatial.pool, 2),
@@ -136,3 +136,8 @@ _ROWS = {
 OPERATORS: Mapping[str, Operator] = MappingProxyType(
     {kind: operator for kinds, operator in _ROWS.items() for kind in kinds.split()}
 )
+
+
+def steps_per_element(op: Op) -> int:
+    """Its kind's, unless it has taken on further steps."""
+    return int(op.attrs.get("steps_per_element", OPERATORS[op.kind].steps_per_element))

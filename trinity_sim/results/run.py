@@ -12,6 +12,7 @@ PHYSICAL_CAVEAT = "Energy and area are for comparing designs, not for sign-off."
 
 @dataclass(frozen=True)
 class Totals(MemoryTotals):
+    executed_macs: int  # Without those that a mask lets the device skip.
     cycles: int
     latency_s: float
     first_latency_s: float  # Of the first inference, which also loads the resident weights.
@@ -34,6 +35,7 @@ class LayerTiming(Record):
     op: str
     unit: str  # dla, dsp, host or view.
     macs: int
+    executed_macs: int
     cycles: int  # Its share of the total.
     compute_cycles: int
     start_cycle: int  # Those of its group, in which layers overlap.

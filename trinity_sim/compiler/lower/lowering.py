@@ -16,6 +16,8 @@ from trinity_sim.compiler.layout import DeviceTensor, packed_weight_bytes
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import CompileError
 from trinity_sim.graph import OPERATORS, Family, Graph, Op, Opcode, Shape, Tile
+from trinity_sim.graph.operators import steps_per_element
+from trinity_sim.graph.rules.transformer import executed_macs
 from trinity_sim.hardware import Hardware
 from trinity_sim.work import Unit, ceil_div, round_up
 
@@ -44,6 +46,11 @@ class Lowering:
         family = OPERATORS[op.kind].family
         if unit is Unit.HOST:
             return self._host_call(op)
+        if family is Family.ATTENTION:
+            from trinity_sim.compiler.lower.attention import attention_kernel
+
+            tensors = self.graph.tensors, self.device_tensors
+            return Lowered(attention_kernel(op, unit, *tensors, self.hardware), op.inputs, op.outputs)
         if family is Family.RECURRENT:
             return self._recurrence(op, unit)
         if op.window and not (self._is_global_pool(op) or self._is_dense(op)):
@@ -225,7 +232,7 @@ class Lowering:
             stored = source
         elif operator.opcode is Opcode.RESIZE:  # It interpolates each result, and nothing else.
             stored = result
-        steps = operator.steps_per_element
+        steps = steps_per_element(op)
         if is_elementwise:  # Many operands are combined two at a time.
             steps *= max(1, len(names) - 1)
         looks_up = unit is Unit.DLA and (operator.opcode is Opcode.TABLE or _looks_up(op))
@@ -312,7 +319,7 @@ class Lowering:
             for name, size in zip(names, sizes, strict=True)
         ]
         written = [tensors[name].elements for name in op.outputs]
-        own_steps = op.macs or OPERATORS[op.kind].steps_per_element * max([0, *read, *written])
+        own_steps = executed_macs(op) or steps_per_element(op) * max([0, *read, *written])
         if op.window and not op.macs:
             own_steps = sum(written) * math.prod(op.window.kernel)
         unpacked = [

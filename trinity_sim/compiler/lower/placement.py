@@ -1,11 +1,12 @@
 """Which unit runs each operator, and the extra operators that a unit's limits call for."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import OPERATORS, Family, Graph, Op, Opcode
+from trinity_sim.graph.rules.transformer import appended
 from trinity_sim.hardware import Hardware
 from trinity_sim.work import Unit
 
@@ -46,9 +47,28 @@ def legalize(graph: Graph, hardware: Hardware) -> Graph:
         second = Op(f"{op.name}/{kind}", kind, (between, *operands), op.outputs[:1], kind)
         return first, replace(second, loop=op.loop)
 
-    def legal(op: Op) -> Iterator[Op]:
+    def in_place(op: Op) -> Iterator[Op]:
+        """Only the new tokens are written. Joining them to the cache is then a view."""
+        cache, new = op.inputs[0], _unused(f"{op.outputs[0]}/new", tensors)
+        shape = appended(op, [tensors[name] for name in op.inputs])
+        tensors[new] = replace(tensors[op.outputs[0]], name=new, shape=shape)
+        yield replace(op, inputs=op.inputs[1:], outputs=(new,))
+        attrs = {**op.attrs, "is_cache": True}
+        yield Op(f"{op.name}/concat", "concat", (cache, new), op.outputs, "concat", attrs, loop=op.loop)
+
+    def legal(op: Op) -> Iterable[Op]:
+        if op.kind == "append":
+            return in_place(op)
+        if op.kind == "attention" and op.macs:
+            from trinity_sim.compiler.lower.attention import legal_attention
+
+            return legal_attention(op, tensors, hardware)
+        return on_its_unit(op)
+
+    def on_its_unit(op: Op) -> Iterator[Op]:
         is_empty = not all(tensors[name].elements for name in (*op.inputs[:2], *op.outputs[:1]))
-        if is_empty and OPERATORS[op.kind].family in _COMBINING:  # It can only fill its result.
+        # It can only fill its result.
+        if op.kind == "attention" or (is_empty and OPERATORS[op.kind].family in _COMBINING):
             op = replace(op, kind="expand", window=None, activation=None, tile=None)
         is_product = OPERATORS[op.kind].family is Family.CONTRACTION
         if is_product and op.inputs[2:] and not all(tensors[n].is_constant for n in op.inputs[1:]):

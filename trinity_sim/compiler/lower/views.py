@@ -63,6 +63,8 @@ class Views:
             return False
         if OPERATORS[op.kind].family is Family.VIEW or op.kind == "relayout":
             return self._alias(op)
+        if op.attrs.get("is_cache"):
+            return self._extend(op)
         if not self._split_and_join:
             return False
         if op.kind == "concat":
@@ -90,6 +92,17 @@ class Views:
         whole, parts = op.outputs[0], op.inputs
         offsets = self._offsets(whole, parts, op.attrs["axis"])
         return offsets is not None and self._move(list(parts), whole, offsets)
+
+    def _extend(self, op: Op) -> bool:
+        """The application is assumed to leave room in its cache, and to take that buffer back."""
+        (cache, new), whole = map(self.region, op.inputs), self._device_tensors[op.outputs[0]]
+        is_entire = cache.size_bytes == self._device_tensors[cache.buffer].size_bytes
+        fills = cache.size_bytes <= whole.size_bytes <= cache.size_bytes + new.size_bytes
+        if not is_entire or not fills or cache.buffer in self._outputs:
+            return False
+        self._holder[cache.buffer] = op.outputs[0], 0
+        self._holder[new.buffer] = op.outputs[0], whole.size_bytes - new.size_bytes
+        return True
 
     def _move(self, parts: list[str], whole: str, offsets: list[int]) -> bool:
         """Have the producers of `parts` write straight into `whole`."""

@@ -122,7 +122,6 @@ def _workloads(
 def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: bool) -> Workload:
     tensors, dtypes = graph.tensors, device_dtypes(graph, precision)
     inputs, outputs = set(graph.inputs), set(graph.outputs)
-    ports = inputs | outputs
     device_tensors = {
         name: DeviceTensor.of(tensor, dtypes[name], hardware.layout, is_input=name in inputs)
         for name, tensor in tensors.items()
@@ -138,12 +137,14 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
     ]
     named = [*graph.inputs, *(name for op in graph.ops for name in (*op.inputs, *op.outputs))]
     regions = {name: views.region(name) for name in named if not tensors[name].is_constant}
+    given = {regions[name].buffer for name in inputs}  # A cache lies in what it grows into.
     usage = {
         name: Usage(
             region.size_bytes,
-            name in inputs,
+            name in given,
             name in outputs,
-            loops={None} if name in ports else set(),
+            writing_units={None} if name in given else set(),
+            loops={None} if name in given or name in outputs else set(),
         )
         for name, region in regions.items()
         if region.buffer == name

@@ -103,7 +103,7 @@ def _tensor_buffers(
             usage = workload.usage[name]
             role: Role = "intermediate"
             if memory == "dram" and (usage.is_input or usage.is_output):
-                role = "input" if usage.is_input else "output"
+                role = "output" if usage.is_output else "input"
             size_bytes = usage.size_bytes * (
                 1 if role == "intermediate" else workload.items_in(name)
             )
@@ -113,7 +113,7 @@ def _tensor_buffers(
         return buffers[name, memory]
 
     for name in workload.graph.inputs:
-        touch(name, "dram", 0)
+        touch(workload.regions[name].buffer, "dram", 0)
     for group, (move, *_) in enumerate(choices):
         grouping, chip = move.grouping, hardware.memory_of(move.grouping.holder)
         memories = {Place.DRAM: ["dram"], Place.CHIP: [chip], Place.BOTH: ["dram", chip]}

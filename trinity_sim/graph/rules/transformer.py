@@ -1,10 +1,23 @@
 """Attention, the cache that it reads, and layers of experts."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from trinity_sim.graph.model import Op, Shape
 from trinity_sim.graph.rules.common import Inputs, declared, require, show_shape, with_size
+
+Part = Literal["whole", "scores", "values"]  # The compiler may cut attention at its softmax.
+
+_BANDS = 16
+_LEAST_BAND = 32  # Queries. Fewer would leave the array too little to do for each block of keys.
+
+
+class Band(NamedTuple):
+    """Queries that are all scored against the same keys, and how many such bands follow on."""
+
+    times: int
+    queries: int
+    keys: int
 
 
 class Attention(NamedTuple):
@@ -30,15 +43,31 @@ class Attention(NamedTuple):
     def scores(self) -> int:
         return self.batch * self.heads * self.queries * self.keys
 
-    def visible(self, first: int, count: int) -> range:
-        """The keys that any of so many queries sees."""
+    @property
+    def executed_scores(self) -> int:
+        return self.batch * self.heads * sum(map(math.prod, self.bands))
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        """A causal mask as a staircase. Its steps are few, so that a program keeps its loops."""
         if not self.causal:
-            return range(self.keys)
+            return (Band(1, self.queries, self.keys),)
+        rising = min(self.queries, self.sliding_window or self.queries)
+        height = max(_LEAST_BAND, -(-rising // _BANDS))
+        whole, rest = divmod(self.queries, height)
+        steps = min(whole, _BANDS)
+        bands = [Band(1, height, self.visible_keys(n * height, height)) for n in range(steps)]
+        bands.append(Band(whole - steps, height, min(self.keys, self.sliding_window + height - 1)))
+        bands.append(Band(1, rest, self.visible_keys(whole * height, rest)))
+        return tuple(band for band in bands if band.times and band.queries)
+
+    def visible_keys(self, first: int, count: int) -> int:
+        """How many keys any of these queries sees. One that sees none still makes a result."""
+        if not self.causal:
+            return self.keys
         position = self.first_query + first
-        start = position + 1 - self.sliding_window if self.sliding_window else 0
-        # A query that sees no key still has a row of the result.
-        stop = min(max(position + count, 1), self.keys)
-        return range(min(max(start, 0), stop - 1), stop)
+        start = max(0, position + 1 - self.sliding_window) if self.sliding_window else 0
+        return max(1, min(position + count, self.keys) - start)
 
 
 def attention(op: Op, inputs: Inputs) -> list[Shape]:
@@ -70,19 +99,36 @@ def attention_macs(op: Op, inputs: Inputs, output: Shape) -> int:
     return sizes.scores * (sizes.depth + sizes.value_depth)
 
 
+def executed_macs(op: Op) -> int:
+    """Of one trip: its MACs less those that a mask lets the device skip."""
+    if op.kind != "attention" or not op.macs:
+        return op.macs
+    sizes = Attention.of(op)
+    return op.macs * sizes.executed_scores // sizes.scores
+
+
 def append(op: Op, inputs: Inputs) -> list[Shape]:
-    """Inputs a cache and new tokens, then any positions. The cache grows along `axis`, or keeps
-    its size without one."""
-    cache, new = inputs[:2]
-    if "axis" not in op.attrs:
-        return [cache.shape]
-    axis = op.attrs["axis"]
+    """Inputs a cache and new tokens, then any positions. Tokens lie along the cache's `axis`.
+
+    The cache grows, unless it has a fixed size and the operator `overwrites` part of it.
+    """
+    cache, axis = inputs[0].shape, op.attrs["axis"]
+    tokens = appended(op, inputs)[axis]
+    if op.attrs.get("overwrites"):
+        require(tokens <= cache[axis], f"it writes {tokens} tokens into a cache of {cache[axis]}")
+        return [cache]
+    return [with_size(cache, axis, cache[axis] + tokens)]
+
+
+def appended(op: Op, inputs: Inputs) -> Shape:
+    """The new tokens, as they lie in the cache."""
+    (cache, new), axis = inputs[:2], op.attrs["axis"]
     token = math.prod(with_size(cache.shape, axis, 1))
     require(
         token and new.elements % token == 0,
         f"it cannot append {show_shape(new.shape)} to a cache of {show_shape(cache.shape)}",
     )
-    return [with_size(cache.shape, axis, cache.shape[axis] + new.elements // token)]
+    return with_size(cache.shape, axis, new.elements // token)
 
 
 def dispatch(op: Op, inputs: Inputs) -> list[Shape]:

@@ -1,0 +1,102 @@
+"""What each tiling of attention computes and moves. A band's blocks count as equal."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from trinity_sim.compiler.kernels.attention.shape import AttentionShape, Block, Operand
+from trinity_sim.compiler.kernels.attention.tilings import Tiling, tilings
+from trinity_sim.compiler.kernels.base import Place, Places
+from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
+from trinity_sim.hardware import Hardware, Target
+from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.work import Unit, Work, ceil_div
+
+
+class _Blocks(NamedTuple):
+    """A row for each band, and a column for each tiling."""
+
+    block: Block
+    of_queries: Column  # How many, over all the sets.
+    of_scores: Column
+
+
+def attention_candidates(shape: AttentionShape, places: Places, target: Target) -> Candidates:
+    tiling = tilings(shape)
+    candidates, traffic = _wherever_operands_are(shape, target)
+    moved = [each for each, place in zip(traffic, places, strict=True) if place is not Place.CHIP]
+    stores = [moved.pop()] if places[-1] is not Place.CHIP else []
+    rings = (
+        tiling.ring(operand, shape)
+        for operand, place in zip(shape.operands, places, strict=True)
+        if place is Place.DRAM
+    )
+    return candidates._replace(
+        space_bytes=candidates.space_bytes + sum(slots * size for slots, size in rings),
+        inputs=_together(moved),
+        outputs=_together(stores),
+    )
+
+
+@lru_cache(maxsize=64)
+def _wherever_operands_are(
+    shape: AttentionShape, target: Target
+) -> tuple[Candidates, list[Traffic]]:
+    tiling, hardware = tilings(shape), target.hardware
+    times, queries, keys = np.array(shape.bands, float).T[:, :, None]
+    down, across = ceil_div(queries, tiling.queries), ceil_div(keys, tiling.keys)
+    block = Block(tiling.sets, queries / down, keys / across)
+    of_queries = shape.sets / tiling.sets * times * down
+    blocks = _Blocks(block, of_queries, of_queries * across)
+    steps = blocks.of_scores.sum(axis=0)
+
+    def cycles(unit: Unit, work: Work) -> Column:
+        return (blocks.of_scores * compute_cycles(unit, work, hardware)).sum(axis=0)
+
+    works = [shape.scoring(block)] * (shape.part != "values")
+    works += [shape.weighing(block, 2 - 2 / across)] * (shape.part != "scores")
+    space_bytes, beside = shape.sum_bytes(tiling.block), {}
+    if shape.part == "whole":
+        space_bytes = space_bytes + 4 * shape.score_bytes(tiling.block)  # Two rings of two slots.
+        if shape.softmax_unit is shape.unit:
+            works.append(shape.softmax(block))
+        else:
+            side_cycles = cycles(shape.softmax_unit, shape.softmax(block))
+            beside = {"side_computes": steps, "side_cycles": side_cycles}
+    candidates = Candidates(
+        np.arange(len(steps)),
+        space_bytes,
+        Traffic(),
+        Traffic(),
+        Traffic(),
+        steps * len(works),
+        sum(cycles(shape.unit, work) for work in works),
+        **beside,
+    )
+    return candidates, [_traffic(x, shape, tiling, blocks, hardware) for x in shape.operands]
+
+
+def _traffic(
+    operand: Operand, shape: AttentionShape, tiling: Tiling, blocks: _Blocks, hardware: Hardware
+) -> Traffic:
+    is_held = tiling.is_held(operand)
+    counts = blocks.of_queries if operand.role in ("queries", "result") else blocks.of_scores
+    counts = np.where(is_held, shape.sets / tiling.sets / len(shape.bands), counts)
+    block = blocks.block._replace(keys=np.where(is_held, shape.keys, blocks.block.keys))
+    each = Traffic.of(
+        counts, counts * operand.size_bytes(block), operand.run_bytes(block), hardware
+    )
+    transfers, size_bytes, *others = (column.sum(axis=0) for column in each[:5])
+    # Into a single slot, no load can overlap the compute.
+    edge = np.where(is_held * (tiling.held == 1), transfers, 1)
+    return Traffic(
+        transfers, size_bytes, *others, edge, size_bytes * edge / transfers, 1 - edge / transfers
+    )
+
+
+def _together(streams: list[Traffic]) -> Traffic:
+    if not streams:
+        return Traffic()
+    total = Traffic(*map(sum, zip(*streams, strict=True)))
+    return total._replace(overlap=np.max([stream.overlap for stream in streams], axis=0))
