@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trinity_sim.analysis.area import area_breakdown_mm2
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import vector_width
+from trinity_sim.hardware.costs import compute_cycles, vector_width
 from trinity_sim.program import Compute, Group, commands
 from trinity_sim.results.run import LayerTiming
 from trinity_sim.work import Unit
@@ -21,6 +21,7 @@ def energy_breakdown_j(
         for index, layer in enumerate(layers)
         if layer.unit in (Unit.DLA, Unit.DSP)  # Views and removed layers do no work.
     )
+    steps += _softmax_steps(layers, groups, hardware)
     sram_bytes = sum(layer.sram_read_bytes + layer.sram_write_bytes for layer in layers)
     dram_bytes = sum(layer.dram_read_bytes + layer.dram_write_bytes for layer in layers)
     host_cycles = sum(layer.cycles for layer in layers if layer.unit == Unit.HOST)
@@ -37,6 +38,21 @@ def idle_power_w(hardware: Hardware) -> float:
     """Leakage and clocks. The DRAM interface is paid for by the byte instead."""
     parts = area_breakdown_mm2(hardware)
     return (sum(parts.values()) - parts["dram_interface"]) * hardware.energy.idle_per_mm2
+
+
+def _softmax_steps(
+    layers: Sequence[LayerTiming], groups: Sequence[Group], hardware: Hardware
+) -> int:
+    """Inside attention, at the cost of a softmax that is a layer of its own."""
+    return sum(
+        int(compute_cycles(command.unit, command.work, hardware))
+        * vector_width(command.unit, hardware)
+        * (times * group.trips * group.cores)
+        for group in groups
+        if (layer := layers[group.layers[0]]).op == "attention" and layer.unit != Unit.HOST
+        for command, times in commands(group.body)
+        if isinstance(command, Compute) and not command.work.macs
+    )
 
 
 def _mac_sizes(groups: Sequence[Group]) -> dict[int, int]:

@@ -39,7 +39,9 @@ def legal_attention(
     def part(part: str, depth: int) -> Op:
         return replace(op, attrs={**op.attrs, "part": part}, macs=sizes.scores * depth)
 
-    yield replace(part("scores", sizes.depth), name=scores, inputs=(q, k, *masks), outputs=(scores,))
+    yield replace(
+        part("scores", sizes.depth), name=scores, inputs=(q, k, *masks), outputs=(scores,)
+    )
     attrs = {"axes": (2,), "steps_per_element": _softmax_steps(op)}
     yield Op(weights, "softmax", (scores,), (weights,), "softmax", attrs, loop=op.loop)
     yield replace(part("values", sizes.value_depth), inputs=(weights, v))
@@ -68,7 +70,6 @@ def attention_kernel(
         sets=sizes.batch * sizes.kv_heads,
         heads_per_set=sizes.heads // sizes.kv_heads,
         bands=sizes.bands,
-        keys=sizes.visible_keys(0, sizes.queries),
         depth=sizes.depth,
         value_depth=sizes.value_depth,
         softmax_steps=_softmax_steps(op),

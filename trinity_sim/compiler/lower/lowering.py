@@ -50,7 +50,9 @@ class Lowering:
             from trinity_sim.compiler.lower.attention import attention_kernel
 
             tensors = self.graph.tensors, self.device_tensors
-            return Lowered(attention_kernel(op, unit, *tensors, self.hardware), op.inputs, op.outputs)
+            return Lowered(
+                attention_kernel(op, unit, *tensors, self.hardware), op.inputs, op.outputs
+            )
         if family is Family.RECURRENT:
             return self._recurrence(op, unit)
         if op.window and not (self._is_global_pool(op) or self._is_dense(op)):

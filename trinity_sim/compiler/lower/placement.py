@@ -54,7 +54,9 @@ def legalize(graph: Graph, hardware: Hardware) -> Graph:
         tensors[new] = replace(tensors[op.outputs[0]], name=new, shape=shape)
         yield replace(op, inputs=op.inputs[1:], outputs=(new,))
         attrs = {**op.attrs, "is_cache": True}
-        yield Op(f"{op.name}/concat", "concat", (cache, new), op.outputs, "concat", attrs, loop=op.loop)
+        yield Op(
+            f"{op.name}/concat", "concat", (cache, new), op.outputs, "concat", attrs, loop=op.loop
+        )
 
     def legal(op: Op) -> Iterable[Op]:
         if op.kind == "append":

@@ -18,6 +18,7 @@ class Band(NamedTuple):
     times: int
     queries: int
     keys: int
+    fresh_keys: int  # The last of them, which no earlier band saw.
 
 
 class Attention(NamedTuple):
@@ -45,29 +46,30 @@ class Attention(NamedTuple):
 
     @property
     def executed_scores(self) -> int:
-        return self.batch * self.heads * sum(map(math.prod, self.bands))
+        return self.batch * self.heads * sum(b.times * b.queries * b.keys for b in self.bands)
 
     @property
     def bands(self) -> tuple[Band, ...]:
         """A causal mask as a staircase. Its steps are few, so that a program keeps its loops."""
         if not self.causal:
-            return (Band(1, self.queries, self.keys),)
+            return (Band(1, self.queries, self.keys, self.keys),)
         rising = min(self.queries, self.sliding_window or self.queries)
         height = max(_LEAST_BAND, -(-rising // _BANDS))
         whole, rest = divmod(self.queries, height)
         steps = min(whole, _BANDS)
-        bands = [Band(1, height, self.visible_keys(n * height, height)) for n in range(steps)]
-        bands.append(Band(whole - steps, height, min(self.keys, self.sliding_window + height - 1)))
-        bands.append(Band(1, rest, self.visible_keys(whole * height, rest)))
+        bands = [self._band(step * height, height) for step in range(steps)]
+        sliding = min(self.keys, self.sliding_window + height - 1)
+        bands.append(Band(whole - steps, height, sliding, min(height, sliding)))
+        bands.append(self._band(whole * height, rest))
         return tuple(band for band in bands if band.times and band.queries)
 
-    def visible_keys(self, first: int, count: int) -> int:
-        """How many keys any of these queries sees. One that sees none still makes a result."""
-        if not self.causal:
-            return self.keys
+    def _band(self, first: int, queries: int) -> Band:
+        """Queries that see no key still make a result, and count as seeing one."""
         position = self.first_query + first
         start = max(0, position + 1 - self.sliding_window) if self.sliding_window else 0
-        return max(1, min(position + count, self.keys) - start)
+        seen, stop = (min(max(end, 1), self.keys) for end in (position, position + queries))
+        keys = max(1, stop - start)
+        return Band(1, queries, keys, min(keys, stop - seen) if first else keys)
 
 
 def attention(op: Op, inputs: Inputs) -> list[Shape]:

@@ -12,6 +12,8 @@ from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.hardware import Target
 from trinity_sim.work import ceil_div
 
+_BLOCKS_BYTES = 192 * 1024  # Blocks of this size hide the cost of their commands.
+
 
 class AttentionKernel(AttentionShape, Kernel):
     """Its operands are queries, keys, values, masks and the result, or a part's share of them."""
@@ -22,11 +24,16 @@ class AttentionKernel(AttentionShape, Kernel):
     def can_stay(self) -> tuple[bool, ...]:
         return (*[False] * (len(self.operands) - 1), True)
 
+    @property
+    def comfortable_bytes(self) -> int:
+        cached = (x.item_bytes for x in self.operands if x.role in ("keys", "values"))
+        return int(sum(cached) * self.most_keys) + _BLOCKS_BYTES
+
     def candidates(self, problem: Problem, target: Target) -> Candidates:
-        return attention_candidates(self, problem.places, target)
+        return attention_candidates(self, problem, target)
 
     def emit(self, problem: Problem, choice: int, target: Target) -> Code:
-        tiling = Tiling(*(int(column[choice]) for column in tilings(self)))
+        tiling = Tiling(*(int(column[choice]) for column in tilings(self, problem.is_cramped)))
         return AttentionEmitter(self, tiling, problem.places).code(target.hardware)
 
     def shares(self, cores: int) -> Iterator[Kernel]:

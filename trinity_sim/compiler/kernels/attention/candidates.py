@@ -7,11 +7,11 @@ import numpy as np
 
 from trinity_sim.compiler.kernels.attention.shape import AttentionShape, Block, Operand
 from trinity_sim.compiler.kernels.attention.tilings import Tiling, tilings
-from trinity_sim.compiler.kernels.base import Place, Places
+from trinity_sim.compiler.kernels.base import Place, Problem
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
 from trinity_sim.hardware import Hardware, Target
 from trinity_sim.hardware.costs import compute_cycles
-from trinity_sim.work import Unit, Work, ceil_div
+from trinity_sim.work import Unit, Work, ceil_div, larger
 
 
 class _Blocks(NamedTuple):
@@ -22,18 +22,18 @@ class _Blocks(NamedTuple):
     of_scores: Column
 
 
-def attention_candidates(shape: AttentionShape, places: Places, target: Target) -> Candidates:
-    tiling = tilings(shape)
-    candidates, traffic = _wherever_operands_are(shape, target)
+def attention_candidates(shape: AttentionShape, problem: Problem, target: Target) -> Candidates:
+    tiling, places = tilings(shape, problem.is_cramped), problem.places
+    candidates, traffic = _wherever_operands_are(shape, problem.is_cramped, target)
     moved = [each for each, place in zip(traffic, places, strict=True) if place is not Place.CHIP]
     stores = [moved.pop()] if places[-1] is not Place.CHIP else []
     rings = (
-        tiling.ring(operand, shape)
+        tiling.ring_bytes(operand, shape)
         for operand, place in zip(shape.operands, places, strict=True)
         if place is Place.DRAM
     )
     return candidates._replace(
-        space_bytes=candidates.space_bytes + sum(slots * size for slots, size in rings),
+        space_bytes=candidates.space_bytes + sum(rings),
         inputs=_together(moved),
         outputs=_together(stores),
     )
@@ -41,10 +41,10 @@ def attention_candidates(shape: AttentionShape, places: Places, target: Target) 
 
 @lru_cache(maxsize=64)
 def _wherever_operands_are(
-    shape: AttentionShape, target: Target
+    shape: AttentionShape, is_cramped: bool, target: Target
 ) -> tuple[Candidates, list[Traffic]]:
-    tiling, hardware = tilings(shape), target.hardware
-    times, queries, keys = np.array(shape.bands, float).T[:, :, None]
+    tiling, hardware = tilings(shape, is_cramped), target.hardware
+    times, queries, keys, _ = np.array(shape.bands, float).T[:, :, None]
     down, across = ceil_div(queries, tiling.queries), ceil_div(keys, tiling.keys)
     block = Block(tiling.sets, queries / down, keys / across)
     of_queries = shape.sets / tiling.sets * times * down
@@ -58,7 +58,7 @@ def _wherever_operands_are(
     works += [shape.weighing(block, 2 - 2 / across)] * (shape.part != "scores")
     space_bytes, beside = shape.sum_bytes(tiling.block), {}
     if shape.part == "whole":
-        space_bytes = space_bytes + 4 * shape.score_bytes(tiling.block)  # Two rings of two slots.
+        space_bytes = space_bytes + 2 * shape.score_bytes(tiling.block)
         if shape.softmax_unit is shape.unit:
             works.append(shape.softmax(block))
         else:
@@ -80,19 +80,21 @@ def _wherever_operands_are(
 def _traffic(
     operand: Operand, shape: AttentionShape, tiling: Tiling, blocks: _Blocks, hardware: Hardware
 ) -> Traffic:
-    is_held = tiling.is_held(operand)
+    block = blocks.block
     counts = blocks.of_queries if operand.role in ("queries", "result") else blocks.of_scores
-    counts = np.where(is_held, shape.sets / tiling.sets / len(shape.bands), counts)
-    block = blocks.block._replace(keys=np.where(is_held, shape.keys, blocks.block.keys))
+    if np.any(is_kept := tiling.keeps(operand)):
+        times, _, _, fresh_keys = np.array(shape.bands, float).T[:, :, None]
+        loads = ceil_div(fresh_keys, tiling.keys)
+        counts = np.where(is_kept, shape.sets / tiling.sets * times * loads, counts)
+        block = block._replace(
+            keys=np.where(is_kept * loads, fresh_keys / larger(1, loads), block.keys)
+        )
     each = Traffic.of(
         counts, counts * operand.size_bytes(block), operand.run_bytes(block), hardware
     )
-    transfers, size_bytes, *others = (column.sum(axis=0) for column in each[:5])
-    # Into a single slot, no load can overlap the compute.
-    edge = np.where(is_held * (tiling.held == 1), transfers, 1)
-    return Traffic(
-        transfers, size_bytes, *others, edge, size_bytes * edge / transfers, 1 - edge / transfers
-    )
+    transfers, size_bytes, runs, bursts, missed = (column.sum(axis=0) for column in each[:5])
+    edge_bytes, overlap = size_bytes / transfers, 1 - 1 / transfers
+    return Traffic(transfers, size_bytes, runs, bursts, missed, 1, edge_bytes, overlap)
 
 
 def _together(streams: list[Traffic]) -> Traffic:

@@ -1,14 +1,15 @@
 """The commands of one tiling of attention.
 
     for some sets:
-        load their keys and values, if those are held
         for a block of queries:
             for a block of the keys that they see:
+                load those keys and their values, unless they are still held
                 scores, softmax, and the weighted sum of the values
 
 Each sum is issued after the next block's scores, so that the array works during a softmax.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from trinity_sim.compiler.kernels.base import Code, Place, Places
 from trinity_sim.graph.rules.transformer import Band
 from trinity_sim.hardware import Hardware
 from trinity_sim.program import Body, Compute, Ring, Slots, Transfer, loops
+from trinity_sim.work import ceil_div
 
 
 class _Step(NamedTuple):
@@ -42,38 +44,41 @@ class AttentionEmitter:
 
     def code(self, hardware: Hardware) -> Code:
         shape, tiling, memory = self._shape, self._tiling, hardware.memory_of(self._shape.unit)
-        rings = []
-        for operand, place in zip(shape.operands, self._places, strict=True):
-            slots, slot_bytes = tiling.ring(operand, shape)
-            rings.append(Ring(slots, int(slots * slot_bytes) * (place is Place.DRAM), memory))
+        rings = [
+            Ring(2, int(tiling.ring_bytes(operand, shape)) * (place is Place.DRAM), memory)
+            for operand, place in zip(shape.operands, self._places, strict=True)
+        ]
         score_bytes = shape.score_bytes(tiling.block) * (shape.part == "whole")
-        rings += [Ring(2, 2 * score_bytes, memory)] * 2
+        rings += [Ring(2, 2 * score_bytes, memory), Ring(2)]  # The softmax works in place.
         rings.append(Ring(1, shape.sum_bytes(tiling.block), memory))
-        body, last = _skewed([_Loop(shape.sets // tiling.sets, list(self._set()))], ())
+        bands = [_Loop(band.times, list(self._rows(band))) for band in shape.bands]
+        body, last = _skewed([_Loop(shape.sets // tiling.sets, bands)], ())
         return Code((*body, *last), tuple(rings), (None,))
 
-    def _set(self) -> Iterator[_Loop | _Step]:
-        if self._tiling.held:
-            block = self._tiling.block._replace(keys=self._shape.keys)
-            yield _Step(self._copies(block, "keys"), self._copies(block, "values"), ())
-        for band in self._shape.bands:
-            cuts = WindowAxis.pointwise(band.queries).cut(self._tiling.queries)
-            yield _Loop(band.times, [_Loop(c.times, self._row(band, c.size)) for c in cuts])
+    def _rows(self, band: Band) -> Iterator[_Loop]:
+        first, later = (band.fresh_keys, 0) if self._tiling.holds else (band.keys, band.keys)
+        for cut in WindowAxis.pointwise(band.queries).cut(self._tiling.queries):
+            if first != later:
+                yield _Loop(1, list(self._row(band, cut.size, first)))
+            yield _Loop(cut.times - (first != later), list(self._row(band, cut.size, later)))
+            first = later
 
-    def _row(self, band: Band, queries: int) -> list[_Loop | _Step]:
-        block = self._tiling.block._replace(queries=queries)
-        between, remainder = divmod(band.keys - 1, block.keys)
-        last = self._step(block._replace(keys=remainder + 1), starts=not between, ends=True)
-        if not between:
-            return [last]
-        first, middle = (self._step(block, starts=starts, ends=False) for starts in (True, False))
-        return [first, _Loop(between - 1, [middle]), last]
+    def _row(self, band: Band, queries: int, loaded_keys: int) -> Iterator[_Loop]:
+        """One block of queries against the band's keys, of which it loads the last so many."""
+        width, held_keys = self._tiling.keys, band.keys - loaded_keys
+        count, partly_held = ceil_div(band.keys, width), held_keys // width
+        edges = {0, 1, partly_held, min(count, partly_held + 1), count - 1, count}
+        for first, stop in itertools.pairwise(sorted(edges)):
+            keys = min(width, band.keys - first * width)
+            loaded = min(keys, max(0, first * width + keys - held_keys))
+            block = Block(self._tiling.sets, queries, keys)
+            yield _Loop(stop - first, [self._step(block, loaded, first == 0, stop == count)])
 
-    def _step(self, block: Block, *, starts: bool, ends: bool) -> _Step:
+    def _step(self, block: Block, loaded_keys: int, starts: bool, ends: bool) -> _Step:
         """`starts` and `ends` its row of blocks."""
-        shape, unit, passing = self._shape, self._shape.unit, not self._tiling.held
-        first = self._copies(block, "queries") * starts + self._copies(block, "keys") * passing
-        values, masks = self._copies(block, "values") * passing, self._copies(block, "mask")
+        shape, unit, loaded = self._shape, self._shape.unit, block._replace(keys=loaded_keys)
+        first = self._copies(block, "queries") * starts + self._copies(loaded, "keys")
+        values, masks = self._copies(loaded, "values"), self._copies(block, "mask")
         scores = self._copies(block, "scores")
         if shape.part == "scores":
             reads = self._slots("queries", "keys", "mask")
@@ -111,6 +116,7 @@ class AttentionEmitter:
                 is_constant=operands[slots.ring].is_constant,
             )
             for slots in self._slots(role)
+            if block.keys
         )
 
 

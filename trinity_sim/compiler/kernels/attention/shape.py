@@ -48,13 +48,16 @@ class AttentionShape(NamedTuple):
     sets: int  # Heads of the keys, over the whole batch.
     heads_per_set: int  # Of the queries. Their rows pass through the array together.
     bands: tuple[Band, ...]
-    keys: int  # That any query sees.
     depth: int
     value_depth: int
     softmax_steps: int
     bits: int
     key_bits: int
     value_bits: int
+
+    @property
+    def most_keys(self) -> int:
+        return max(band.keys for band in self.bands)
 
     def scoring(self, block: Block) -> Work:
         return self._product(block, self.depth, block.keys, self.key_bits)
@@ -72,8 +75,7 @@ class AttentionShape(NamedTuple):
 
     def sum_bytes(self, block: Block) -> Count:
         """Of results that wait for further blocks of keys."""
-        is_split = block.keys < max(band.keys for band in self.bands)
-        waiting = is_split * (self.part != "scores")
+        waiting = (block.keys < self.most_keys) * (self.part != "scores")
         return self.weighing(block, 0).results * PARTIAL_SUM_BYTES * waiting
 
     def _product(self, block: Block, depth: Count, width: Count, weight_bits: int) -> Work:

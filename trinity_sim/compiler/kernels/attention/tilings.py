@@ -19,37 +19,32 @@ class Tiling(NamedTuple):
     sets: Count
     queries: Count
     keys: Count
-    held: Count  # Slots for all of a set's keys and values. At 0 they pass block by block.
+    holds: Count  # Whether keys and values stay for later queries, or are loaded again.
 
     @property
     def block(self) -> Block:
         return Block(*self[:3])
 
-    def is_held(self, operand: Operand) -> Count:
-        return (self.held > 0) * (operand.role in ("keys", "values"))
+    def keeps(self, operand: Operand) -> Count:
+        return self.holds * (operand.role in ("keys", "values"))
 
-    def ring(self, operand: Operand, shape: AttentionShape) -> tuple[Count, Count]:
-        """Its slots, and the bytes of each."""
-        is_held = self.is_held(operand)
-        keys = self.keys + (shape.keys - self.keys) * is_held
-        return 2 + (self.held - 2) * is_held, operand.size_bytes(self.block._replace(keys=keys))
+    def ring_bytes(self, operand: Operand, shape: AttentionShape) -> Count:
+        """One block that loads, beside one that is in use or else all that a band sees."""
+        in_use = self.keys + (shape.most_keys - self.keys) * self.keeps(operand)
+        return operand.size_bytes(self.block) + operand.size_bytes(self.block._replace(keys=in_use))
 
 
 @lru_cache(maxsize=64)
-def tilings(shape: AttentionShape) -> Tiling:
-    queries = max(band.queries for band in shape.bands)
-    keys = max(band.keys for band in shape.bands)
+def tilings(shape: AttentionShape, is_cramped: bool) -> Tiling:
+    """Keys that later queries need are loaded again only where memory is short."""
+    queries, keys = max(band.queries for band in shape.bands), shape.most_keys
     all_queries = sum(band.times * band.queries for band in shape.bands)
     divisors = [sets for sets in range(1, _MOST_SETS + 1) if shape.sets % sets == 0]
+    extents = divisors, _doubling(1, queries), _doubling(_FEWEST_KEYS, keys)
     rows = [
         tiling
-        for tiling in map(
-            Tiling._make,
-            itertools.product(
-                divisors, _doubling(1, queries), _doubling(_FEWEST_KEYS, keys), (0, 1, 2)
-            ),
-        )
-        if not tiling.held or tiling.queries < all_queries  # Else nothing reads them again.
+        for tiling in itertools.starmap(Tiling, itertools.product(*extents, (False, True)))
+        if tiling.holds == (tiling.queries < all_queries) or (is_cramped and not tiling.holds)
         if tiling.sets == 1 or tiling.keys == keys or _has_short_runs(shape, tiling.sets // 2)
     ]
     return Tiling(*np.array(rows, float).T)
