@@ -7,6 +7,8 @@ import click
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import hardware_options, output_options
 from trinity_sim.cli.output import deliver
+from trinity_sim.cli.progress import progress_bar
+from trinity_sim.errors import TrinitySimError
 from trinity_sim.planning import comparison
 from trinity_sim.report.text.calibration import calibration_text
 from trinity_sim.report.text.comparison import comparison_text
@@ -28,10 +30,11 @@ def compare(paths: Paths, **request: Any) -> None:
 
 @click.command()
 @click.argument("measurements")
-@click.argument("more_keys", nargs=-1, metavar="--fit KEY... --output FILE")
+@click.argument("more_keys", nargs=-1, metavar="[--fit KEY...] --output FILE")
 @click.option(
-    "--fit", multiple=True, required=True, metavar="KEY...",
-    help="The figures to fit, as in dram.bandwidth cp.layer_overhead.",
+    "--fit", multiple=True, metavar="KEY...",
+    help="The figures to fit, as in dram.bandwidth cp.layer_overhead. "
+    "By default, the few that the measurements determine.",
 )  # fmt: skip
 @click.option("--output", required=True, metavar="FILE", help="The hardware file to write.")
 @click.option("--folds", default=5, show_default=True, metavar="N", help="For cross-validation.")
@@ -47,7 +50,12 @@ def calibrate(
     """Fit hardware figures to MEASUREMENTS, and write a hardware file."""
     from trinity_sim.planning import calibration  # scipy is slow to import.
 
-    result = calibration.calibrate(fit=fit + more_keys, **request)
+    if more_keys and not fit:
+        raise TrinitySimError(
+            f'"{more_keys[0]}" is one argument too many. Give one file, and figures after --fit.'
+        )
+    with progress_bar("Calibrating") as progress:
+        result = calibration.calibrate(fit=fit + more_keys or None, progress=progress, **request)
     deliver(
         calibration_text(result, output),
         [(output, result.toml), *rendered(paths, result, result.cases)],

@@ -1,8 +1,5 @@
 """`scenario`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -11,10 +8,11 @@ from trinity_sim.analysis.options import PRECISIONS, Options
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import exact_option, hardware_options, output_options, schedule_option
 from trinity_sim.cli.output import deliver
+from trinity_sim.cli.progress import progress_bar
 from trinity_sim.hardware import load_hardware
 from trinity_sim.report.text.scenario import scenario_text
 from trinity_sim.results.scenario import StreamOutcome
-from trinity_sim.scenarios.api import Progress, load_scenario, run_scenario
+from trinity_sim.scenarios.api import load_scenario, run_scenario
 
 
 @click.command()
@@ -46,7 +44,7 @@ def scenario(
 ) -> None:
     """Whether the streams in FILE meet their deadlines when they share the NPU."""
     design, workload = load_hardware(hardware, overrides), load_scenario(file, duration, seed)
-    with _progress_bar() as progress:
+    with progress_bar("Simulating") as progress:
         result = run_scenario(workload, design, Options(**options), progress)
     deliver(
         scenario_text(result),
@@ -60,16 +58,3 @@ def _row(stream: StreamOutcome) -> dict[str, Any]:
     row = stream.to_dict() | {"epochs": len(stream.epochs)}
     del row["latency_percentiles_s"]
     return row
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import console, progress
-
-    bar = progress.Progress(console=console.Console(stderr=True), transient=True)
-    task = bar.add_task("Simulating", total=None)
-    with bar:
-        yield lambda finished, total: bar.update(task, completed=finished, total=total)

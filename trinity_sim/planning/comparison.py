@@ -23,12 +23,14 @@ def compare(
 ) -> Comparison:
     """Simulate every case of a measurement file, and give the errors with the worst first."""
     design = load_hardware(hardware, overrides)
-    return comparison_of(read_measurements(measurements), design)
+    data = read_measurements(measurements)
+    return comparison_of(data, design, [execute_case(case, design) for case in data.cases])
 
 
-def comparison_of(measurements: Measurements, hardware: Hardware) -> Comparison:
-    executions = [execute_case(case, hardware) for case in measurements.cases]
-    cases = list(map(_compared, measurements.cases, executions))
+def comparison_of(
+    measurements: Measurements, hardware: Hardware, executions: Sequence[Execution]
+) -> Comparison:
+    cases = list(map(compared_case, measurements.cases, executions))
     errors = [case.error for case in cases if not case.suspect]
     info = hardware_info(hardware)
     return Comparison(
@@ -62,7 +64,7 @@ def mean_absolute(errors: Iterable[float]) -> float:
     return statistics.fmean(map(abs, errors))
 
 
-def _compared(case: Case, execution: Execution) -> ComparedCase:
+def compared_case(case: Case, execution: Execution) -> ComparedCase:
     clock_hz = execution.compilation.hardware.clock
     measured, predicted = case.measured_cycles(clock_hz), execution.cycles + case.setup_cycles
     return ComparedCase(

@@ -61,6 +61,10 @@ class Measurements:
     cases: tuple[Case, ...]
     warnings: tuple[str, ...]
 
+    @property
+    def trusted_count(self) -> int:
+        return sum(not case.is_suspect for case in self.cases)
+
 
 def read_measurements(path: str | os.PathLike[str]) -> Measurements:
     name, data = os.fspath(path), read_bytes(path)

@@ -14,6 +14,7 @@ class FittedFigure(Record):
     before: str
     range: str
     in_folds: str  # What the fits on parts of the data gave. A wide spread is a loose figure.
+    reason: str  # Why it was chosen. Empty if the user named it.
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class CalibratedCase(Record):
     predicted_cycles: int
     error: float
     cross_validated_error: float | None  # From the fit that did not see this case.
+    family: str
+    suspect: bool  # No fit saw it.
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,12 @@ class Calibration(Result):
     hardware: HardwareInfo  # With the fitted figures.
     figures: tuple[FittedFigure, ...]
     cases: tuple[CalibratedCase, ...]  # The worst first.
-    error_before: float  # These four are mean absolute errors, as fractions.
+    error_before: float  # These four are mean absolute errors, as fractions, without suspects.
     fitted_error: float
     cross_validated_error: float | None  # One case cannot be cross-validated.
     baseline_error: float  # Of MACs / peak.
+    fitted_error_with_suspects: float | None  # None if no case is suspect.
+    cross_validated_error_with_suspects: float | None
     folds: int
     assumption: str
     warnings: tuple[str, ...]

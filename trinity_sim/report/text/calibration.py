@@ -1,6 +1,6 @@
 """`calibrate` in the terminal."""
 
-from trinity_sim.report import words
+from trinity_sim.report.text.comparison import case_name
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.results.calibration import Calibration
 
@@ -19,10 +19,15 @@ def calibration_text(result: Calibration, output: str) -> str:
         ("Before", f"{result.error_before:.1%}"),
         ("MACs / peak", f"{result.baseline_error:.1%}"),
     ]
+    if result.fitted_error_with_suspects is not None:
+        unseen = result.cross_validated_error_with_suspects
+        both = f"{unseen:.1%} cross-validated, " if unseen is not None else ""
+        errors.append(("With suspects", f"{both}{result.fitted_error_with_suspects:.1%} fitted"))
+    reasons = [(figure.key, figure.reason) for figure in result.figures if figure.reason]
     figures = ([f.key, f.text, f.in_folds, f.before, f.range] for f in result.figures)
     cases = (
         [
-            words.shorten(case.name, 60),
+            case_name(case.name, case.suspect, 60),
             f"{case.error:+.1%}",
             "" if case.cross_validated_error is None else f"{case.cross_validated_error:+.1%}",
         ]
@@ -32,6 +37,7 @@ def calibration_text(result: Calibration, output: str) -> str:
         paragraph(f"Mean absolute error of {result.hardware.name} on {result.measurements}"),
         facts(errors),
         table(["figure", "fitted", "in the folds", "before", "range"], figures),
+        facts(reasons) if reasons else "",
         table(["worst cases", ">fitted", ">cross-validated"], cases),
         paragraph(f"Wrote {output}; pass it as --hardware. {result.assumption}"),
     )

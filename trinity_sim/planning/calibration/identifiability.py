@@ -1,11 +1,12 @@
 """Which fitted figures the data does not settle."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from trinity_sim.hardware import FIGURES
-from trinity_sim.planning.fitting import Fit, Fitter, Vector
+from trinity_sim.planning.calibration.fitting import Fitter
+from trinity_sim.planning.calibration.predictor import Values, Vector
+from trinity_sim.planning.calibration.scales import Scale, is_smooth, trial_values
 
 _LEAST_EFFECT = 0.01  # On some case's time, at this slope over a figure's whole range.
 _LEAST_OWN_SHARE = 0.1  # Of a figure's effect, what no mix of the others can imitate.
@@ -13,46 +14,45 @@ _PARTNER_SHARE = 0.25
 _END = 0.01  # Of a scale.
 
 
-def idle_keys(fit: Fit, fitters: Sequence[Fitter], keys: Sequence[str]) -> list[str]:
+def idle_keys(fitter: Fitter, values: Values) -> list[str]:
     """The figures that no case responds to near the fit."""
-    felt = _felt_slopes(fit)
+    felt = _felt_slopes(fitter, values)
     return [
         key
-        for key in keys
-        if (key not in felt if FIGURES[key].is_numeric else _is_idle_choice(key, fit, fitters))
+        for key in values
+        if (key not in felt if is_smooth(key) else _is_idle_choice(fitter, values, key))
     ]
 
 
-def doubts(fit: Fit) -> Iterator[str]:
+def doubts(fitter: Fitter, values: Values) -> Iterator[str]:
     """A warning for figures that are confounded, and for each that its range holds back."""
-    felt = _felt_slopes(fit)
+    felt = _felt_slopes(fitter, values)
     for group in _confounded(felt):
         yield (
             f"The data cannot tell {', '.join(group[:-1])} and {group[-1]} apart: other mixes of "
             "them fit as well. Fit one of them, or measure cases that separate them."
         )
-    for scale, position in zip(fit.fitter.scales, fit.point, strict=True):
+    for key in felt:
+        scale = Scale.of(key, fitter.predictor.start)
+        position = scale.position(values[key])
         is_low = position < _END and scale.low > 0  # Zero is a limit of nature.
-        if scale.key in felt and (is_low or position > 1 - _END):
+        if is_low or position > 1 - _END:
             yield (
-                f"{scale.key} ended at the {'bottom' if is_low else 'top'} of its range. Widen "
+                f"{key} ended at the {'bottom' if is_low else 'top'} of its range. Widen "
                 "the range in a hardware file, or look for another figure that is wrong."
             )
 
 
-def _felt_slopes(fit: Fit) -> dict[str, Vector]:
-    slopes = zip(fit.fitter.scales, fit.fitter.slopes(fit.point), strict=True)
+def _felt_slopes(fitter: Fitter, values: Values) -> dict[str, Vector]:
+    seen = fitter.slopes(values)[fitter.weights > 0]
+    slopes = zip(fitter.scales(values), seen.T, strict=True)
     return {scale.key: slope for scale, slope in slopes if abs(slope).max() >= _LEAST_EFFECT}
 
 
-def _is_idle_choice(key: str, fit: Fit, fitters: Sequence[Fitter]) -> bool:
-    design, rows = fit.design, fit.fitter.rows
-    rivals = [design.with_figures({key: value}) for value in design.provenance(key).plausible]
-    return all(
-        abs(fitter.residuals(rows, fit.point) - fit.residuals(rows)).max() < _LEAST_EFFECT
-        for fitter in fitters
-        if fitter.design(fit.point) in rivals
-    )
+def _is_idle_choice(fitter: Fitter, values: Values, key: str) -> bool:
+    predictor = fitter.predictor
+    rivals = [predictor.residuals({**values, key: v}) for v in trial_values(key, predictor.start)]
+    return bool(np.ptp(rivals, axis=0)[fitter.weights > 0].max() < _LEAST_EFFECT)
 
 
 def _confounded(slopes: dict[str, Vector]) -> list[tuple[str, ...]]:
