@@ -63,14 +63,22 @@ def test_a_case_that_cannot_run_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("preset", "file", "most_fitted"),
-    [("gemmini-16", "gemmini16", 8), ("rk3588", "rk3588", 8), ("ethos-u55-256", "ethos_u55", 2)],
+    ("preset", "file", "most_error"),
+    [
+        ("rk3588", "rk3588_networks", 0.08),
+        ("rk3588", "rk3588", 0.14),
+        ("stm32n6", "stm32n6", 0.15),
+        ("edgetpu-usb", "edgetpu_usb", 0.2),
+        ("ethos-u55-256", "ethos_u55", 0.2),
+        ("gemmini-16", "gemmini16", 0.14),
+        ("gemmini-16", "gemmini_mappings", 0.2),
+    ],
 )
-def test_measured_chips_are_within_a_fifth(reference, preset, file, most_fitted):
+def test_presets_match_their_measurements(reference, preset, file, most_error):
     result = trinity_sim.compare(reference / "measurements" / f"{file}.csv", preset)
     origins = [figure.origin for figure in result.hardware.parameters.values()]
-    assert result.mean_absolute_error <= 0.2 < result.baseline_error
-    assert origins.count("fitted") <= most_fitted
+    assert result.mean_absolute_error <= most_error < result.baseline_error
+    assert origins.count("fitted") <= (2 if file == "ethos_u55" else 5)
 
 
 @pytest.mark.parametrize(
