@@ -1,6 +1,8 @@
 """Finds the runs of layers that could go depth-first, as a chain."""
 
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 
 from trinity_sim.compiler.kernels.base import ChainStage
 from trinity_sim.compiler.kernels.chain import chain_of
@@ -17,7 +19,7 @@ from trinity_sim.compiler.schedule.groups import (
 MAX_CHAIN_LAYERS = 8  # On each unit.
 
 
-def chains_up_to(workload: Workload, end: int) -> Iterator[Grouping]:
+def chains_up_to(workload: Workload, end: int, cuts: "Cuts") -> Iterator[Grouping]:
     """Grown backwards from the last layer, for as long as each feeds those after it."""
     tasks, regions, last = workload.tasks, workload.regions, workload.tasks[end - 1]
     wanted: dict[Region, str] = {}  # Read in the chain, and not yet made in it.
@@ -53,7 +55,7 @@ def chains_up_to(workload: Workload, end: int) -> Iterator[Grouping]:
         made.insert(0, regions[name])
         results.insert(0, Operand(name, is_inner=not is_needed_after(workload, name, end)))
         weights.insert(0, Operand(next((each for each in task.inputs if each not in regions), "")))
-        if not _is_worth_it(stages):
+        if not _is_worth_it(stages) or cuts.ends_badly(start, end):
             continue
         inputs = dict(reversed(wanted.items()))
         position = {region: index for index, region in enumerate([*inputs, *made])}
@@ -73,6 +75,31 @@ def chains_up_to(workload: Workload, end: int) -> Iterator[Grouping]:
             for each in results
         ]
         yield Grouping(start, end, task.holder, kernel, (*operands, *weights))
+
+
+class Cuts:
+    """The bytes that are live between tasks."""
+
+    def __init__(self, workload: Workload) -> None:
+        changes = [0] * (len(workload.tasks) + 1)
+        for usage in workload.usage.values():
+            if usage.readers:
+                changes[usage.writers[0] + 1 if usage.writers else 0] += usage.size_bytes
+                changes[usage.readers[-1] + 1] -= usage.size_bytes
+        self._live = live = list(itertools.accumulate(changes))
+        self._bulges = {
+            cut
+            for cut in range(2, len(live) - 2)
+            if 2 * max(min(live[max(1, cut - 2) : cut]), min(live[cut + 1 : cut + 3])) < live[cut]
+        }
+
+    def ends_badly(self, start: int, end: int) -> bool:
+        """A chain that passes a neck gains little by ending in the bulge between two others.
+
+        That is most chains of an inverted residual network, so leaving them out halves the search.
+        """
+        ends = [self._live[cut] for cut in (start, end) if cut in self._bulges]
+        return bool(ends) and max(ends) > 2 * min(self._live[start + 1 : end], default=math.inf)
 
 
 def _is_worth_it(stages: list[ChainStage]) -> bool:

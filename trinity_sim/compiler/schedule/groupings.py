@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from trinity_sim.compiler.lower.workload import Workload
-from trinity_sim.compiler.schedule.chains import chains_up_to
+from trinity_sim.compiler.schedule.chains import Cuts, chains_up_to
 from trinity_sim.compiler.schedule.groups import Grouping, single
 from trinity_sim.compiler.schedule.output_stages import output_stages_from
 from trinity_sim.work import Unit
@@ -17,10 +17,11 @@ _CORE_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 def groupings_of(workload: Workload) -> list[list[Grouping]]:
     """For each task, the groupings that start with it. The first is that task alone."""
     groupings = [[single(workload, index)] for index in range(len(workload.tasks))]
+    cuts = Cuts(workload)
     for index, own in enumerate(groupings):
         if workload.has_output_stage:
             own += output_stages_from(workload, index)
-        for chain in chains_up_to(workload, index + 1) if workload.keeps_lines else ():
+        for chain in chains_up_to(workload, index + 1, cuts) if workload.keeps_lines else ():
             groupings[chain.start].append(chain)
     if workload.cores > 1:
         for own in groupings:

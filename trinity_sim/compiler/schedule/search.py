@@ -103,11 +103,18 @@ class Search:
         free = np.minimum(idle, link.latency_cycles + free_bytes / link.bytes_per_cycle)
         free *= free_bytes > 0
 
+        # A prefetch gains no more than some group after can use, or some group before can give.
+        source, target = edges.source[edge], edges.target[edge]
+        most_saving, most_free = np.zeros((2, self._routes.states))
+        np.maximum.at(most_saving, source, saving)
+        np.maximum.at(most_free, target, free)
+        saving = np.minimum(saving, most_free[source] + link.latency_cycles)
+        useful = np.minimum(free, most_saving[target] + link.latency_cycles)
         is_first = np.diff(edge, prepend=-1) > 0
         firsts, sibling = np.flatnonzero(is_first), is_first.cumsum() - 1
         is_least = cost == np.minimum.reduceat(cost, firsts)[sibling]
         cheapest = np.maximum.reduceat(is_least * np.arange(len(cost)), firsts)[sibling]
-        gain = np.maximum(0, saving - saving[cheapest]) + np.maximum(0, free - free[cheapest])
+        gain = np.maximum(0, saving - saving[cheapest]) + np.maximum(0, useful - useful[cheapest])
         is_kept = cost - gain < cost[cheapest] * (1 - _NEGLIGIBLE)
         is_kept[cheapest] = True
         price = Price(*prices.take(rows[is_kept], axis=1))._replace(cost=cost[is_kept])

@@ -48,7 +48,7 @@ class ChainCells:
         chosen = np.array([tiling for own in tilings for tiling in own], float)
         self._tiling = StripeTiling(*chosen.T.take(self._candidate, axis=1))
 
-        figures = np.concatenate(list(map(_figures, chains))).T.take(line_of_cell, axis=1)
+        figures = np.hstack(list(map(_figures, chains))).take(line_of_cell, axis=1)
         tensor, down, across, flags, rest = np.split(figures, [7, 10, 13, 16])
         self._line = LineBuffer(DeviceTensor(*tensor), Halo(*down), Halo(*across), *flags)
         self._is_input, self._feeds_first, self._is_last, self._is_aside = rest[:4] > 0
@@ -150,7 +150,7 @@ _STYLES: list[tuple[Unit, Work]] = []  # Work without its extents, which one cal
 
 @lru_cache(maxsize=4096)
 def _figures(chain: ChainShape) -> Column:
-    """A row for each line, with the stage that makes it."""
+    """A column for each line, with the stage that makes it."""
     rows = []
     for index, line in enumerate(chain.lines):
         made: tuple[float, ...] = (0, -1, 0, 0, 0, 0, 0)
@@ -178,4 +178,4 @@ def _figures(chain: ChainShape) -> Column:
                 *made,
             )
         )
-    return np.array(rows, float)
+    return np.array(rows, float).T.copy()
