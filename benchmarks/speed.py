@@ -1,20 +1,27 @@
 """Our speed against Arm's Vela, and how it grows with the image and with the layer count."""
 
+import json
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from harness import MOBILENET, REFERENCE, alternate, ours, report, vela
 
 MODELS = REFERENCE / "models"
 DEEPLAB = MODELS / "tflite" / "coral_deeplabv3_mnv2_dm05_uint8.tflite"
 
+CONV = {"op": "conv", "out_channels": 64, "kernel": 3, "padding": "same"}
+
+Layers = Iterator[dict[str, Any]]
+
 
 def against_vela() -> None:
     us, them = alternate(ours("run", MOBILENET), vela(MOBILENET), rounds=9)
     print(f"MobileNet v2: {us.wall_s:.2f} s, and {them.wall_s:.2f} s under Vela")
-    report("MobileNet v2, wall time / Vela's", us.wall_s / them.wall_s, "0.75")
+    report("MobileNet v2, wall time / Vela's", us.wall_s / them.wall_s, "0.45")
     us, them = alternate(ours("run", DEEPLAB), vela(DEEPLAB), rounds=3)
-    report("DeepLab v3, wall time / Vela's", us.wall_s / them.wall_s, "0.33")
+    report("DeepLab v3, wall time / Vela's", us.wall_s / them.wall_s, "0.10")
     report("DeepLab v3, peak memory / Vela's", us.peak_mb / them.peak_mb, "0.5")
 
 
@@ -29,22 +36,58 @@ def large_models() -> None:
     report("Llama 3B table, peak memory in MB", llama.peak_mb, "500")
 
 
-def long_chains() -> None:
+def chain(layers: int) -> Layers:
+    yield CONV | {"repeat": layers}
+
+
+def branches(count: int) -> Layers:
+    names = [f"branch{index}" for index in range(count)]
+    yield from (CONV | {"name": name, "inputs": ["x"]} for name in names)
+    yield {"op": "concat", "inputs": names}
+
+
+def skips(count: int) -> Layers:
+    """Each result of the first half is added to one of the second, the oldest last."""
+    yield from (CONV | {"name": f"down{index}"} for index in range(count))
+    last = f"down{count - 1}"
+    for index in reversed(range(count)):
+        yield {"op": "add", "inputs": [last, f"down{index}"], "name": (last := f"up{index}")}
+
+
+def dense_block(layers: int) -> Layers:
+    names = ["x"]
+    for index in range(layers):
+        if index:
+            yield {"op": "concat", "inputs": names[:]}
+        names.append(f"grown{index}")
+        yield CONV | {"name": names[-1], "out_channels": 32}
+
+
+def growth(layers: Callable[[int], Layers], count: int, side: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{layers}.toml") for layers in (5_000, 500)]
+        paths = [Path(folder, f"{size}.json") for size in (count, count // 10)]
         for path in paths:
-            path.write_text(
-                "format_version = 1\n"
-                'inputs = [{ name = "x", shape = [1, 56, 56, 64], dtype = "uint8" }]\n'
-                '[[layers]]\nop = "conv"\nout_channels = 64\nkernel = 3\npadding = "same"\n'
-                f"repeat = {path.stem}\n"
-            )
-        long, short = alternate(*(ours("run", path) for path in paths), rounds=3)
-    print(f"A chain of 5,000 layers: {long.wall_s:.1f} s")
-    report("A chain, wall time of 5,000 layers / of 500", long.wall_s / short.wall_s, "12")
+            inputs = [{"name": "x", "shape": [1, side, side, 64], "dtype": "uint8"}]
+            model = {"format_version": 1, "inputs": inputs, "layers": list(layers(int(path.stem)))}
+            path.write_text(json.dumps(model))
+        large, small = alternate(*(ours("run", path) for path in paths), rounds=3)
+    what = f"{layers.__name__} of {count:,} at {side} x {side} ({large.wall_s:.1f} s) / a tenth"
+    report(what, large.wall_s / small.wall_s, "12")
+
+
+def large_graphs() -> None:
+    """Small tensors can all stay on chip, which gives the search most to do."""
+    for side in (56, 4):
+        for layers, count in (
+            (chain, 5_000),
+            (branches, 1_000),
+            (skips, 1_000),
+            (dense_block, 240),
+        ):
+            growth(layers, count, side)
 
 
 if __name__ == "__main__":
     against_vela()
     large_models()
-    long_chains()
+    large_graphs()

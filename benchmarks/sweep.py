@@ -23,7 +23,7 @@ def main() -> None:
         f"Vela {theirs.wall_s:.2f} s; {points} points {one_core.wall_s:.2f} s on one core "
         f"and {two_cores.wall_s:.2f} s on two"
     )
-    report("Points on one core in the time of one Vela run", theirs.wall_s / per_point_s, ">= 8")
+    report("Points on one core in the time of one Vela run", theirs.wall_s / per_point_s, ">= 30")
     report("Speed of two cores / speed of one", one_core.wall_s / two_cores.wall_s, ">= 1.6")
 
 

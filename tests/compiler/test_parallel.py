@@ -7,7 +7,7 @@ from tests.hardware.test_mechanisms import ROUND, WHOLE, run
 from tests.networks import UNPADDED, conv, network, traffic, verified_run
 from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Options, load_model, sizes_of
-from trinity_sim.hardware import load_hardware
+from trinity_sim.hardware import load_hardware, target_of
 from trinity_sim.hardware.link import Link
 from trinity_sim.machine import Device, Dram, run_alone
 from trinity_sim.program import Compute, Group, Repeat, Ring, Slots, Transfer
@@ -74,7 +74,11 @@ def test_one_core_with_all_the_traffic_stands_for_several():
     env = simpy.Environment()
     dram, host = Dram(env, Link.of(hardware).port_bytes_per_cycle), simpy.Resource(env)
     for _ in range(3):
-        env.process(Device(env, dram, host, hardware).run(Group(body, (Ring(2),) * 2), exact=True))
+        env.process(
+            Device(env, dram, host, target_of(hardware)).run(
+                Group(body, (Ring(2),) * 2), exact=True
+            )
+        )
     env.run()
     assert run_alone(Group(body, (Ring(2),) * 2, cores=3), hardware).cycles == env.now
 

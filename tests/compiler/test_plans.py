@@ -82,7 +82,7 @@ def compilation():
 def damaged(compilation, change):
     first, *others = compilation.program.groups
     body = tuple(command for old in first.body for command in change(old))
-    return replace(compilation, program=Program((replace(first, body=body), *others)))
+    return replace(compilation, program=Program((first._replace(body=body), *others)))
 
 
 def test_the_verifier_finds_a_missing_store(compilation):

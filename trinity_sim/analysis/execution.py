@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from trinity_sim.analysis.options import Options
 from trinity_sim.compiler import Compilation, compile_graph
@@ -13,8 +13,7 @@ from trinity_sim.machine import time_group, time_program
 from trinity_sim.program import GroupTiming
 
 
-@dataclass(frozen=True)
-class Execution:
+class Execution(NamedTuple):
     compilation: Compilation
     timings: tuple[GroupTiming, ...]  # For each group.
 

@@ -10,6 +10,7 @@ from trinity_sim.analysis.subjects import hardware_info, model_info
 from trinity_sim.analysis.tensors import tensor_footprint
 from trinity_sim.compiler import Compilation
 from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.memory.plan import MemoryPlan, plan_memory
 from trinity_sim.hardware.plausibility import unit_warnings
 from trinity_sim.results.footprint import BufferFootprint, Footprint, MemoryTotals
 
@@ -22,8 +23,9 @@ _PARTS = {
 }
 
 
-def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
-    workload, hardware, memory = compilation.workload, compilation.hardware, compilation.memory
+def graph_footprint(model: Model, compilation: Compilation, *, brief: bool = False) -> Footprint:
+    workload, hardware = compilation.workload, compilation.hardware
+    memory = plan_memory(workload, compilation.choices, compilation.program, hardware, not brief)
     graph = workload.graph
     inputs, outputs = (
         tuple(
@@ -35,7 +37,9 @@ def graph_footprint(model: Model, compilation: Compilation) -> Footprint:
         for names, is_input in ((graph.inputs, True), (graph.outputs, False))
     )
     weight_bytes = sum(_sizes(workload, name)[0] for name in workload.constant_bytes)
-    buffers = tuple(_buffers(compilation, math.ceil(weight_bytes / hardware.weights.compression)))
+    buffers = tuple(
+        _buffers(workload, memory, math.ceil(weight_bytes / hardware.weights.compression))
+    )
     total_bytes = sum(memory.dram_bytes.values())
     totals = MemoryTotals(
         macs=sum(op.macs * op.trips for op in (*graph.ops, *graph.removed)),
@@ -81,13 +85,14 @@ def _sizes(workload: Workload, name: str, items: int = 1) -> tuple[int, int]:
     return dense_bytes, workload.device_tensors[name].size_bytes * items
 
 
-def _buffers(compilation: Compilation, weight_bytes: int) -> Iterator[BufferFootprint]:
-    workload = compilation.workload
+def _buffers(
+    workload: Workload, memory: MemoryPlan, weight_bytes: int
+) -> Iterator[BufferFootprint]:
     views = defaultdict(list)
     for name, region in workload.regions.items():
         if region.buffer != name:
             views[region.buffer].append(name)
-    for buffer in compilation.memory.buffers:
+    for buffer in memory.buffers:
         name, role, size = buffer.name, buffer.role, buffer.size_bytes
         lifetime = buffer.first_group, buffer.last_group
         if role in ("input", "output", "intermediate"):

@@ -22,6 +22,8 @@ Shapes = Mapping[str, Sequence[int] | str]
 
 @dataclass(frozen=True)
 class Options:
+    """How a model is compiled and run, whatever the hardware."""
+
     precision: str | None = None
     schedule: str = "fused"
     exact: bool = False

@@ -27,8 +27,8 @@ from trinity_sim.work import Unit
 _LOWER_BOUND = "Only metadata was given, so the time and the memory are lower bounds."
 _PRECISION_IGNORED = "Metadata keeps its declared types, so the precision changes nothing."
 _ONE_DEVICE = (
-    "The whole batch is assumed to run on one device. A scenario at a batch of 1 shows what the "
-    "others add."
+    "An inference is assumed to run on one device, whatever its batch, so further devices add only "
+    "area and idle energy here. Raise dla.cores to split it, or use them in a scenario."
 )
 _EXTRAPOLATED = (
     "A long loop never repeated exactly, and was continued at its average pace; "
@@ -45,7 +45,8 @@ def footprint_of(model: Model, hardware: Hardware, options: Options) -> Footprin
     return graph_footprint(model, compile_for(model.content, hardware, options))
 
 
-def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
+def run_model(model: Model, hardware: Hardware, options: Options, *, brief: bool = False) -> Run:
+    """A `brief` run is for its totals: it lacks the timeline and the buffers on chip."""
     if isinstance(model.content, Metadata):
         footprint = footprint_of(model, hardware, options)
         footprint = replace(footprint, warnings=(_LOWER_BOUND, *footprint.warnings))
@@ -61,14 +62,14 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
         ]
     else:
         execution = execute(model.content, hardware, options)
-        footprint = graph_footprint(model, execution.compilation)
+        footprint = graph_footprint(model, execution.compilation, brief=brief)
         groups, timings = execution.compilation.program.groups, execution.timings
         resident_bytes = execution.compilation.workload.resident_bytes
         spans = group_spans(groups, timings)
         layers = layer_timings(execution, spans)
     totals = _totals(footprint, layers, groups, timings, resident_bytes, hardware)
     warnings = footprint.warnings + (_EXTRAPOLATED,) * totals.extrapolated
-    if footprint.model.batch > 1 and hardware.devices > 1:
+    if hardware.devices > 1:
         warnings += (_ONE_DEVICE,)
     return Run(
         **vars(replace(footprint, totals=totals, warnings=warnings)),
@@ -77,7 +78,7 @@ def run_model(model: Model, hardware: Hardware, options: Options) -> Run:
         groups=spans,
         rate=None,
         assumption=footprint.hardware.assumption,
-        timeline=tuple(activities(groups, timings)),
+        timeline=() if brief else tuple(activities(groups, timings)),
         _listing=partial(listing, Program(tuple(groups)), [layer.name for layer in layers]),
     )
 

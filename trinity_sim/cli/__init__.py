@@ -1,6 +1,7 @@
 """The command line: thin commands over the public functions."""
 
 import atexit
+import contextlib
 import gc
 import importlib
 import io
@@ -58,17 +59,29 @@ def cli() -> None:
     """Padded buffer footprints and timing of neural networks on Samsung's TRIV2 NPU."""
 
 
+def _exit_at_once(status: list[int]) -> None:
+    """Taking the interpreter apart would take longer than simulating most models."""
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A name must print in any locale.
             stream.reconfigure(errors="backslashreplace")
     # The compiler makes many small, lasting objects, which the collector would walk again and
-    # again, and once more at exit.
+    # again.
     gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
+    status = [OWN_FAULT]
+    atexit.register(_exit_at_once, status)  # It runs last, since it is registered first.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting threads only slows the import.
     try:
         cli(prog_name="trinity-sim")
+    except SystemExit as end:
+        status[0] = end.code if isinstance(end.code, int) else int(bool(end.code))
+        raise
     except Exception:
         sys.excepthook(*sys.exc_info())
         sys.exit(OWN_FAULT)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
+from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.base import Code
 from trinity_sim.compiler.lower.workload import Workload, workloads_of
@@ -21,7 +22,7 @@ from trinity_sim.hardware.costs import overhead_cycles
 from trinity_sim.program import Group, Program
 from trinity_sim.work import Unit
 
-_CLOSE_ENOUGH = 0.006  # Of the total time, between what was expected and what was simulated.
+_CLOSE_ENOUGH = 0.008  # Of the total time, between what was expected and what was simulated.
 _EFFORT_EDGES = 4_000  # What further searches may cost together. Small models get the most.
 _LEAST_SEARCHES, _MOST_SEARCHES = 3, 60
 
@@ -30,6 +31,8 @@ Measure = Callable[[Group], int]
 
 @dataclass(frozen=True)
 class Compilation:
+    """A Program, with the schedule that it came from."""
+
     workload: Workload
     hardware: Hardware
     choices: tuple[Choice, ...]  # For each group.
@@ -59,8 +62,7 @@ class Compilation:
         ]
 
 
-@dataclass(frozen=True)
-class _Trial:
+class _Trial(NamedTuple):
     compilation: Compilation
     cost: float  # As simulated, with the search's preference for little traffic.
 

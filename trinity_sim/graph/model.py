@@ -29,6 +29,8 @@ class Encoding(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Tensor:
+    """An activation or a constant."""
+
     name: str
     shape: Shape
     dtype: DType
@@ -82,6 +84,8 @@ class Loop:
 
 @dataclass(frozen=True, slots=True)
 class Op:
+    """One operator, which names its tensors."""
+
     name: str
     kind: str  # A key of OPERATORS.
     inputs: tuple[str, ...]  # Data and weights. Shapes, axes and scales are attributes.
@@ -101,6 +105,8 @@ class Op:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Graph:
+    """A whole model, at fixed sizes."""
+
     name: str
     format: str
     tensors: Mapping[str, Tensor]

@@ -1,8 +1,8 @@
 """The table of operators. A new operator is one row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
+from typing import NamedTuple
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph.families import Family, Opcode
@@ -14,8 +14,7 @@ ShapeRule = Callable[[Op, Inputs], list[Shape]]
 MacRule = Callable[[Op, Inputs, Shape], int]
 
 
-@dataclass(frozen=True, slots=True)
-class Operator:
+class Operator(NamedTuple):
     family: Family
     opcode: Opcode | None  # None: the device lacks it, so it runs on the host.
     shapes: ShapeRule

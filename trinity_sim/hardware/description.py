@@ -1,7 +1,7 @@
 """A whole design, and each of its figures by dotted key."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from operator import attrgetter
@@ -9,7 +9,7 @@ from typing import Any
 
 from trinity_sim.errors import HardwareError, TrinitySimError, suggest
 from trinity_sim.hardware import physical, sections
-from trinity_sim.hardware.figure import Figure, Provenance, Stage, Value, figure
+from trinity_sim.hardware.figure import Figure, Provenance, Section, Stage, Value, figure
 from trinity_sim.work import Unit
 
 
@@ -101,21 +101,20 @@ class Hardware:
             by_section.setdefault(section, {})[name] = value
         changes = by_section.pop("")
         for section, figures in by_section.items():
-            changes[section] = dataclasses.replace(getattr(self, section), **figures)
+            before = getattr(self, section)
+            changes[section] = type(before)(**vars(before) | figures)
         return dataclasses.replace(self, **changes)
 
 
-def _figures_of(owner: Any, prefix: str = "") -> dict[str, Figure]:
-    figures = {}
-    for member in dataclasses.fields(owner):
+def _figures() -> Iterator[tuple[str, Figure]]:
+    for member in dataclasses.fields(Hardware):
         if "figure" in member.metadata:
-            figures[prefix + member.name] = member.metadata["figure"]
-        elif dataclasses.is_dataclass(member.type):
-            figures |= _figures_of(member.type, f"{member.name}.")
-    return figures
+            yield member.name, member.metadata["figure"]
+        elif isinstance(member.type, type) and issubclass(member.type, Section):
+            yield from ((f"{member.name}.{k}", spec) for k, spec in member.type.figures.items())
 
 
-FIGURES: Mapping[str, Figure] = _figures_of(Hardware)
+FIGURES: Mapping[str, Figure] = dict(_figures())
 
 
 @cache

@@ -2,9 +2,8 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Any, Literal, TypeAlias, cast, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, cast, get_args
 
 from trinity_sim.errors import HardwareError, suggest
 from trinity_sim.units import Dimension, format_quantity, parse_quantity
@@ -30,15 +29,13 @@ class Stage(IntEnum):
     PHYSICAL = auto()  # Energy and area.
 
 
-@dataclass(frozen=True, slots=True)
-class Provenance:
+class Provenance(NamedTuple):
     origin: Origin
     source: str
     plausible: tuple[Value, ...] = ()  # Low and high for a number, else the alternatives.
 
 
-@dataclass(frozen=True, slots=True)
-class Figure:
+class Figure(NamedTuple):
     kind: Kind
     meaning: str
     plausible: tuple[object, ...] = ()
@@ -111,9 +108,36 @@ class Figure:
 def figure(
     stage: Stage, default: object, kind: Kind, meaning: str, *plausible: object, **limits: Any
 ) -> Any:
-    """A dataclass field for a figure. Its default counts as assumed, within `plausible`."""
+    """A field for a figure. Its default counts as assumed, within `plausible`."""
     spec = Figure(kind, meaning, plausible, stage=stage, **limits)
     return dataclasses.field(default=spec.parse(default), metadata={"figure": spec})
+
+
+class Section:
+    """Figures that belong together. As dataclasses, they would slow every start."""
+
+    figures: ClassVar[dict[str, Figure]]
+
+    def __init_subclass__(cls) -> None:
+        fields = {k: v for k, v in vars(cls).items() if isinstance(v, dataclasses.Field)}
+        cls.figures = {name: field.metadata["figure"] for name, field in fields.items()}
+        for name, field in fields.items():
+            setattr(cls, name, field.default)
+
+    def __init__(self, **values: Value) -> None:
+        vars(self).update({name: getattr(self, name) for name in self.figures}, **values)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise dataclasses.FrozenInstanceError(name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
 
 
 def _items(written: object) -> list[str]:

@@ -97,7 +97,7 @@ def _parse(data: bytes, path: Path, derived: tuple[Path, ...]) -> Hardware:
             values[key] = entry["value"]
             sources[key] = _provenance(key, entry, base, path.name)
             if path.parent != _PRESETS and _was_edited(key, entry["value"], sources[key]):
-                sources[key] = replace(sources[key], origin="user", source=path.name)
+                sources[key] = sources[key]._replace(origin="user", source=path.name)
         return replace(
             base.with_figures(values, sources), name=str(name), description=str(description)
         )

@@ -1,8 +1,6 @@
 """The figures behind energy and area. They compare designs and are not for sign-off."""
 
-from dataclasses import dataclass
-
-from trinity_sim.hardware.figure import Stage, figure
+from trinity_sim.hardware.figure import Section, Stage, figure
 
 _NVDLA_FIT = "fitted to seven NVDLA designs at 16 nm (nvdla/doc, primer.rst)"
 _NO_SOURCE = "no public figure; an order of magnitude"
@@ -22,8 +20,7 @@ SOURCES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Energy:
+class Energy(Section):
     mac: float = figure(Stage.PHYSICAL, "0.3 pJ", "energy", "One 8-bit MAC", "0.1 pJ", "1 pJ")
     sram_byte: float = figure(
         Stage.PHYSICAL, "2 pJ", "energy", "One byte of on-chip memory", "0.5 pJ", "7.5 pJ"
@@ -44,8 +41,7 @@ class Energy:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Area:
+class Area(Section):
     mac: float = figure(
         Stage.PHYSICAL, "1080 um2", "area", "One MAC unit of the array", "500 um2", "1800 um2"
     )

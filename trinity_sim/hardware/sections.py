@@ -1,8 +1,6 @@
 """Every figure that affects size or time: the stage that reads it, its default and its range."""
 
-from dataclasses import dataclass
-
-from trinity_sim.hardware.figure import Stage, figure
+from trinity_sim.hardware.figure import Section, Stage, figure
 from trinity_sim.work import round_up
 
 _DLA_OPCODES = ("conv", "pool", "mean", "add", "multiply", "relu", "rescale")
@@ -13,8 +11,7 @@ LOWERING, TILING, COMPUTE, TIMING, SCHEDULING, SYSTEM, _ = Stage
 
 
 # fmt: off
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Section):
     granularity: int = figure(
         LOWERING, 64, "count", "A tensor's depth is rounded up to a multiple of this",
         16, 64, minimum=1,
@@ -48,8 +45,7 @@ class Layout:
         return int(round_up(depth, self.granularity))
 
 
-@dataclass(frozen=True, slots=True)
-class ControlProcessor:
+class ControlProcessor(Section):
     issue_cycles: int = figure(TIMING, 16, "count", "Cycles to decode and issue one command", 4, 64)
     axis_cycles: float = figure(
         TIMING, 0, "number",
@@ -75,8 +71,7 @@ class ControlProcessor:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Dla:
+class Dla(Section):
     rows: int = figure(
         TILING, 64, "count", "MAC array rows, which take input channels", 32, 128, minimum=1
     )
@@ -160,8 +155,7 @@ class Dla:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Dsp:
+class Dsp(Section):
     lanes: int = figure(
         LOWERING, 64, "count", "Elements a cycle; 0 means that there is no DSP", 16, 128
     )
@@ -177,8 +171,7 @@ class Dsp:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Dma:
+class Dma(Section):
     bytes_per_cycle: float = figure(
         TIMING, 64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
     )
@@ -189,8 +182,7 @@ class Dma:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Dram:
+class Dram(Section):
     bandwidth: float = figure(
         TIMING, "12.8 GB/s", "bandwidth", "Peak DRAM bandwidth",
         "6.4 GB/s", "25.6 GB/s", minimum=1e3,
@@ -214,8 +206,7 @@ class Dram:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Cache:
+class Cache(Section):
     size: int = figure(
         COMPUTE, "0 B", "size", "A cache before DRAM, which a layer's operands share",
         "0 B", "1 MiB",
@@ -229,8 +220,7 @@ class Cache:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class WeightPath:
+class WeightPath(Section):
     resident: int = figure(
         LOWERING, "0 B", "size", "How much of the buffer may keep weights between inferences"
     )
@@ -245,8 +235,7 @@ class WeightPath:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Host:
+class Host(Section):
     clock: float = figure(
         TIMING, "1.5 GHz", "frequency", "Host CPU clock", "1 GHz", "2.2 GHz", minimum=1e3
     )

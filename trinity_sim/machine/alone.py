@@ -7,7 +7,6 @@ import simpy
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import Hardware, Target, target_of
-from trinity_sim.hardware.link import Link
 from trinity_sim.machine.control import Device
 from trinity_sim.machine.engine import Process
 from trinity_sim.machine.memory import Dram
@@ -56,12 +55,16 @@ def _time(
     group = Group(
         body, rings, tuple(range(layers)), starts_inference=is_first, trips=trips, cores=cores
     )
-    return run_alone(group, target.hardware, exact=exact)
+    return _run_alone(group, target, exact)
 
 
 def run_alone(group: Group, hardware: Hardware, *, exact: bool = False) -> GroupTiming:
     """Time a group on a device that has DRAM and the host to itself."""
-    env, device = _lone_device(hardware)
+    return _run_alone(group, target_of(hardware), exact)
+
+
+def _run_alone(group: Group, target: Target, exact: bool) -> GroupTiming:
+    env, device = _lone_device(target)
     process = env.process(device.run(group, exact=exact))
     env.run()
     if process.is_alive:  # SimPy returns normally when nothing is left to happen.
@@ -74,7 +77,7 @@ def run_alone(group: Group, hardware: Hardware, *, exact: bool = False) -> Group
 
 def run_contended(group: Group, hardware: Hardware) -> GroupTiming:
     """Time a group beside one endless transfer, which takes all of DRAM that it can get."""
-    env, device = _lone_device(hardware, rival_bytes=1e30)
+    env, device = _lone_device(target_of(hardware), rival_bytes=1e30)
     return cast(GroupTiming, env.run(env.process(device.run(group, exact=False))))
 
 
@@ -85,7 +88,7 @@ def time_stripes(
 
     If `stopping`, the engines drain before every stripe, as they do for a preemption.
     """
-    env, device = _lone_device(hardware)
+    env, device = _lone_device(target_of(hardware))
     stripes: list[StripeTiming] = []
 
     def at_stripe() -> Process:
@@ -99,9 +102,9 @@ def time_stripes(
     return sorted(stripes), cast(GroupTiming, timing).cycles
 
 
-def _lone_device(hardware: Hardware, rival_bytes: float = 0) -> tuple[simpy.Environment, Device]:
+def _lone_device(target: Target, rival_bytes: float = 0) -> tuple[simpy.Environment, Device]:
     env = simpy.Environment()
-    dram = Dram(env, Link.of(hardware).port_bytes_per_cycle)
+    dram = Dram(env, target.link.port_bytes_per_cycle)
     if rival_bytes:
         dram.start(lambda: None, rival_bytes)
-    return env, Device(env, dram, simpy.Resource(env), hardware)
+    return env, Device(env, dram, simpy.Resource(env), target)

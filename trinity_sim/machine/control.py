@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from trinity_sim.hardware import Hardware, target_of
+from trinity_sim.hardware import Target
 from trinity_sim.hardware.costs import overhead_cycles
 from trinity_sim.machine.counters import Meter
 from trinity_sim.machine.engine import Engine, Job, Process
@@ -27,12 +27,12 @@ class Device:
     """It owns neither the clock, nor DRAM, nor the host, so several devices can share them."""
 
     def __init__(
-        self, env: simpy.Environment, dram: Dram, host: simpy.Resource, hardware: Hardware
+        self, env: simpy.Environment, dram: Dram, host: simpy.Resource, target: Target
     ) -> None:
         self._env = env
         self._dram = dram
         self._host = host
-        self._hardware, self._target = hardware, target_of(hardware)
+        self._hardware, self._target = target.hardware, target
         self._engines: dict[str, Engine] = {}
         self._issued = 0
         self._run: _Run
@@ -73,7 +73,7 @@ class Device:
             yield self._env.timeout(hardware.cp.barrier_cycles * group.trips)
         if host:
             self._host.release(host)
-        return meter.summary(group, hardware, overhead)
+        return meter.summary(group, self._target, overhead)
 
     def drained(self) -> simpy.Event:
         """Happens once every command issued so far has finished."""

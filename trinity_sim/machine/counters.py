@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 import simpy
 
-from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import mapping_losses, sram_bytes
-from trinity_sim.hardware.link import Link
+from trinity_sim.hardware import Target
 from trinity_sim.machine.fast_forward import Mark
 from trinity_sim.machine.steps import (
     BUSY,
@@ -17,6 +15,7 @@ from trinity_sim.machine.steps import (
     OUTPUT_STALL,
     RUNS,
     Step,
+    usage_of,
 )
 from trinity_sim.program import Bound, Compute, Group, GroupTiming, LayerCounters, Slice
 from trinity_sim.work import Unit
@@ -80,14 +79,14 @@ class Meter:
         busy = min(busy, end - start)
         self._slices.append(Slice(step.lane, step.command.layer, start, end, busy, port_bytes))
 
-    def summary(self, group: Group, hardware: Hardware, overhead_cycles: int) -> GroupTiming:
+    def summary(self, group: Group, target: Target, overhead_cycles: int) -> GroupTiming:
         layers = tuple(LayerCounters() for _ in range(len(group.layers) + 1))
         busy: Counter[str] = Counter()
         for step in self._steps:
             counters = self.counters[step.first_counter : step.first_counter + COUNTERS_PER_STEP]
-            _count(layers[step.command.layer], step, counters, hardware)
+            _count(layers[step.command.layer], step, counters, target)
             busy[step.lane] += counters[BUSY]
-        demands = self._demands(hardware, overhead_cycles)
+        demands = self._demands(target, overhead_cycles)
         # An average pace can fall just short of what the busiest resource needs.
         cycles = max(self.cycle, *map(round, demands.values())) if self.extrapolated else self.cycle
         layers[0].issue_stall_cycles += overhead_cycles
@@ -103,7 +102,7 @@ class Meter:
         stripes, slices = self.counters[-1], tuple(self._slices)
         return GroupTiming(cycles, bound, layers, busy, stripes, slices, self.extrapolated)
 
-    def _demands(self, hardware: Hardware, overhead_cycles: int) -> dict[Bound, float]:
+    def _demands(self, target: Target, overhead_cycles: int) -> dict[Bound, float]:
         """How long each resource would take alone."""
         issue, startup, port_bytes, own_link = 0, 0, 0.0, 0.0
         computing: Counter[str] = Counter()
@@ -117,11 +116,11 @@ class Meter:
                 startup += runs * step.setup_cycles
             else:
                 port_bytes += runs * step.port_bytes
-                if step.command.is_constant and hardware.weights.bandwidth:
+                if step.command.is_constant and target.hardware.weights.bandwidth:
                     own_link += runs * step.cycles
                 waiting[step.lane] += runs * step.setup_cycles
                 moving[step.lane] += int(runs * step.cycles)
-        bandwidth = max([port_bytes / Link.of(hardware).port_bytes_per_cycle, *moving.values()])
+        bandwidth = max([port_bytes / target.link.port_bytes_per_cycle, *moving.values()])
         latency = max(waiting.values(), default=0)
         memory = max([bandwidth, *(waiting + moving).values()])
         cause: Bound = "weights_link" if own_link > bandwidth / 2 else "dram_bandwidth"
@@ -132,18 +131,16 @@ class Meter:
         }
 
 
-def _count(layer: LayerCounters, step: Step, counters: Sequence[int], hardware: Hardware) -> None:
+def _count(layer: LayerCounters, step: Step, counters: Sequence[int], target: Target) -> None:
     command, runs = step.command, counters[RUNS]
     if isinstance(command, Compute):
         layer.compute_cycles += runs * int(step.cycles)
         layer.input_stall_cycles += counters[INPUT_STALL]
         layer.output_stall_cycles += counters[OUTPUT_STALL]
         layer.issue_stall_cycles += counters[ISSUE_STALL] + runs * step.setup_cycles
-        read, written = sram_bytes(command.work, hardware.dla)
-        if command.unit is Unit.DLA:
-            padding, mapping = mapping_losses(command.work, hardware.dla)
-            layer.channel_padding_cycles += runs * padding
-            layer.depthwise_mapping_cycles += runs * mapping
+        _, read, written, padding, mapping = usage_of(command.unit, command.work, target.array)
+        layer.channel_padding_cycles += runs * padding
+        layer.depthwise_mapping_cycles += runs * mapping
     elif command.inbound:
         layer.dram_read_bytes += round(runs * step.dram_bytes)
         read, written = 0, command.size_bytes

@@ -12,6 +12,8 @@ _ROUNDING = 1e-9  # Keeps float error from adding a cycle.
 
 @dataclass(slots=True, eq=False)
 class Flow:
+    """Bytes on their way through the port."""
+
     remaining_bytes: float
     cap_bytes_per_cycle: float
     weight: float

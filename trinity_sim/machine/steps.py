@@ -1,14 +1,15 @@
 """Commands with their prices, and the counters that a run keeps for each."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from trinity_sim.hardware import Hardware, Target
-from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.hardware.costs import compute_cycles, mapping_losses, sram_bytes
 from trinity_sim.hardware.link import Link
 from trinity_sim.machine.memory import whole_cycles
 from trinity_sim.program import Body, Command, Compute, Fence, Repeat, Slots, Stripe, Transfer
-from trinity_sim.work import Unit
+from trinity_sim.work import Unit, Work
 
 # Each step owns these cells of one flat list, which is quick to copy when a loop is skipped.
 RUNS, BUSY, INPUT_STALL, OUTPUT_STALL, ISSUE_STALL, COUNTERS_PER_STEP = range(6)
@@ -16,6 +17,8 @@ RUNS, BUSY, INPUT_STALL, OUTPUT_STALL, ISSUE_STALL, COUNTERS_PER_STEP = range(6)
 
 @dataclass(slots=True, eq=False)
 class Step:
+    """A command with its price."""
+
     command: Command
     lane: str
     reads: tuple[Slots, ...]
@@ -30,13 +33,28 @@ class Step:
     first_counter: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(NamedTuple):
     times: int
     body: "Steps"
 
 
 Steps: TypeAlias = tuple[Step | Loop | Fence | Stripe, ...]
+
+
+class WorkUsage(NamedTuple):
+    cycles: int
+    sram_read_bytes: int
+    sram_write_bytes: int
+    channel_padding_cycles: float
+    depthwise_mapping_cycles: float
+
+
+@lru_cache(maxsize=16_384)
+def usage_of(unit: Unit, work: Work, target: Target) -> WorkUsage:
+    dla = target.hardware.dla
+    read, written = map(int, sram_bytes(work, dla))
+    losses = mapping_losses(work, dla) if unit is Unit.DLA else (0, 0)
+    return WorkUsage(int(compute_cycles(unit, work, target.hardware)), read, written, *losses)
 
 
 def price(body: Body, target: Target, cores: int) -> tuple[Steps, list[Step]]:
@@ -57,7 +75,7 @@ def price(body: Body, target: Target, cores: int) -> tuple[Steps, list[Step]]:
             return node
         if node not in steps:
             step = (
-                _compute(node, hardware, cores)
+                _compute(node, target, cores)
                 if isinstance(node, Compute)
                 else _transfer(node, links[node.is_constant], hardware, cores)
             )
@@ -68,11 +86,13 @@ def price(body: Body, target: Target, cores: int) -> tuple[Steps, list[Step]]:
     return tuple(map(priced, body)), list(steps.values())
 
 
-def _compute(command: Compute, hardware: Hardware, cores: int) -> Step:
+def _compute(command: Compute, target: Target, cores: int) -> Step:
+    hardware = target.hardware
     unit, work, reads, writes, _ = command
     issue = hardware.cp.issue_cycles + round(work.axes * hardware.cp.axis_cycles)
     setup = 0 if unit is Unit.HOST else hardware.dla.startup_cycles
-    cycles = int(compute_cycles(unit, work, hardware)) * (cores if unit is Unit.DSP else 1)
+    cycles = usage_of(unit, work, target if unit is Unit.HOST else target.array).cycles
+    cycles *= cores if unit is Unit.DSP else 1  # They share it.
     return Step(command, unit.value, reads, writes, issue, setup, cycles, cores=cores)
 
 

@@ -36,11 +36,15 @@ def sensitivity(
     trips: int | None = None,
     depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
 ) -> Sensitivity:
     """Move each assumed or fitted figure over its range, except those in `hold` and `overrides`."""
-    design, options = load_hardware(hardware, overrides), Options(precision, schedule)
+    design, options = (
+        load_hardware(hardware, overrides),
+        Options(precision, schedule, weights=weights),
+    )
     held = figure_keys(hold)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = load_model(model, sizes, skip_passes)
@@ -49,7 +53,7 @@ def sensitivity(
 
     def measured(variant: Hardware) -> Quantities:
         if variant not in runs:
-            runs[variant] = _quantities(run_model(loaded, variant, options))
+            runs[variant] = _quantities(run_model(loaded, variant, options, brief=True))
         return runs[variant]
 
     latency = explore(design, lambda h: measured(h)["latency_s"], held)

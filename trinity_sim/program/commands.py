@@ -71,8 +71,7 @@ class Ring(NamedTuple):
     prefilled: bool = False  # The group before has prefetched its first slot.
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(NamedTuple):
     """Layers that run together. The engines drain at its end, so group times add."""
 
     body: Body
@@ -86,8 +85,7 @@ class Group:
     cores: int = 1  # That run these commands at the same time, each on its own share.
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(NamedTuple):
     groups: tuple[Group, ...]
 
 

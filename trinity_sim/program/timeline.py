@@ -20,6 +20,8 @@ class Slice(NamedTuple):
 
 @dataclass(slots=True)
 class LayerCounters:
+    """What one layer of a group used."""
+
     compute_cycles: int = 0
     hidden_cycles: int = 0  # Of those, the ones in which the DSP worked beside the DLA.
     # Where no compute ran: waiting for a load, for a store, or for commands to issue and start.
@@ -43,8 +45,7 @@ class LayerCounters:
         return self.input_stall_cycles + self.output_stall_cycles + self.issue_stall_cycles
 
 
-@dataclass(frozen=True, slots=True)
-class GroupTiming:
+class GroupTiming(NamedTuple):
     cycles: int
     bound: Bound
     layers: tuple[LayerCounters, ...]  # The group's layers, then the one it prefetches for.

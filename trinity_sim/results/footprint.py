@@ -9,6 +9,8 @@ from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 @dataclass(frozen=True)
 class TensorFootprint(Record):
+    """An input or an output, as the application must allocate it."""
+
     name: str
     shape: tuple[int, ...]
     dtype: str
@@ -28,6 +30,8 @@ class TensorFootprint(Record):
 
 @dataclass(frozen=True)
 class BufferFootprint(Record):
+    """One buffer, in DRAM or on chip."""
+
     name: str
     role: str  # program, weights, input, output, intermediate, view, tiles or prefetch.
     memory: str
@@ -42,6 +46,8 @@ class BufferFootprint(Record):
 
 @dataclass(frozen=True)
 class MemoryTotals(Record):
+    """The sizes of a whole model."""
+
     macs: int
     weight_bytes: int
     weight_padded_bytes: int
@@ -56,6 +62,8 @@ class MemoryTotals(Record):
 
 @dataclass(frozen=True)
 class Footprint(Result):
+    """The buffers of one inference."""
+
     model: ModelInfo
     hardware: HardwareInfo
     inputs: tuple[TensorFootprint, ...]

@@ -12,6 +12,8 @@ PHYSICAL_CAVEAT = "Energy and area are for comparing designs, not for sign-off."
 
 @dataclass(frozen=True)
 class Totals(MemoryTotals):
+    """The sizes, the time and the cost of a whole inference."""
+
     executed_macs: int  # Without those that a mask lets the device skip.
     cycles: int
     latency_s: float
@@ -31,6 +33,8 @@ class Totals(MemoryTotals):
 
 @dataclass(frozen=True)
 class LayerTiming(Record):
+    """One layer's part in a run."""
+
     name: str
     op: str
     unit: str  # dla, dsp, host or view.
@@ -68,6 +72,8 @@ class GroupSpan(Record):
 
 @dataclass(frozen=True)
 class RateLoad(Record):
+    """What inferences at a given rate ask of the device."""
+
     rate_hz: float  # Inferences a second.
     load: float  # The share of one device's time.
     dram_bytes_per_s: float
@@ -86,6 +92,8 @@ class Activity(NamedTuple):
 
 @dataclass(frozen=True)
 class Run(Footprint):
+    """The buffers and the timing of one inference."""
+
     totals: Totals
     schedule: str
     layers: tuple[LayerTiming, ...]

@@ -8,6 +8,8 @@ from trinity_sim.results.record import Record, not_in_json
 
 @dataclass(frozen=True)
 class ModelInfo(Record):
+    """Which model a result is about."""
+
     name: str
     format: str
     sha256: str | None  # Of the file.
@@ -16,6 +18,8 @@ class ModelInfo(Record):
 
 @dataclass(frozen=True)
 class Parameter(Record):
+    """One hardware figure, with where it comes from."""
+
     value: object  # In base units.
     text: str  # As a hardware file writes it.
     origin: str
@@ -27,6 +31,8 @@ class Parameter(Record):
 
 @dataclass(frozen=True)
 class HardwareInfo(Record):
+    """Which hardware a result is about."""
+
     name: str
     description: str
     peak_macs_per_cycle: int  # At 8 bits.

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import simpy
 
+from trinity_sim.hardware import target_of
 from trinity_sim.machine import Device, Process
 from trinity_sim.scenarios.board import Board
 from trinity_sim.scenarios.profiles import Stop
@@ -38,7 +39,7 @@ class Runner(ABC):
 class Exact(Runner):
     def run(self) -> Process:
         board, stops = self._board, iter(self._profile.stops)
-        device = Device(board.env, board.dram, board.host, board.hardware)
+        device = Device(board.env, board.dram, board.host, target_of(board.hardware))
 
         def at_stripe() -> Process:
             stop = next(stops)

@@ -155,7 +155,7 @@ def test_refusals_come_before_any_work(model, request_, message):
 
 def test_devices_that_a_model_cannot_use_are_pointed_out(model):
     (warning,) = sweep(model, {"devices": [1, 2]}, jobs=1).warnings
-    assert "on some designs: A model runs on one device" in warning
+    assert "on some designs: An inference is assumed to run on one device" in warning
 
 
 def test_ranges_that_leave_no_design_say_why(model):

@@ -26,8 +26,13 @@ class Shares(NamedTuple):
 
 
 def equal_chunks(count: int, shares: Sequence[Shares]) -> Iterator[tuple[int, int]]:
-    """Runs of chunks with the same shares: how many, and the first of them."""
-    edges = {0, 1, count - 1, count, *(share.units % count for share in shares)}
+    """Runs of chunks with the same shares: how many, and the first of them.
+
+    What is not spread over all chunks goes with the first or the last, which then stand alone.
+    """
+    edges = {0, count}
+    for share in shares:
+        edges.update([share.units % count] if share.chunks == count else [1, count - 1])
     for start, end in itertools.pairwise(sorted(edges)):
         yield end - start, start
 

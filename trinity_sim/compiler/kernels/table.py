@@ -1,7 +1,6 @@
 """Candidates as numpy columns, in terms that hold for every kind of kernel and every rate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -56,8 +55,7 @@ class Candidates(NamedTuple):
     host_steps: Count = 0  # The host's speed is a rate, so its work is not in cycles yet.
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(NamedTuple):
     """The candidates of many problems, so that one numpy call prices them all."""
 
     problem: Column

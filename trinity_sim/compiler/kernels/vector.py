@@ -193,6 +193,6 @@ def _emit(vector: VectorKernel, count: int, places: Places, hardware: Hardware) 
         work = _work(vector, vectors.at(index), hardware)
         return (*loads, Compute(vector.unit, work, reads, tuple(s.slots for s in stores)), *stores)
 
-    spread = [vectors, *(shares for _, shares, _ in operands if shares.chunks == count)]
+    spread = [vectors, *(shares for _, shares, _ in operands)]
     body = loops((times, chunk(first)) for times, first in equal_chunks(count, spread))
     return Code(body, tuple(rings), (None,))

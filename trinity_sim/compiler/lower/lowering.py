@@ -35,6 +35,8 @@ class Lowered(NamedTuple):
 
 @dataclass(frozen=True)
 class Lowering:
+    """Makes the kernels of one graph, in running order."""
+
     graph: Graph
     dtypes: Mapping[str, DType]
     device_tensors: Mapping[str, DeviceTensor]

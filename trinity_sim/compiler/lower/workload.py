@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.base import ChainStage, Kernel
 from trinity_sim.compiler.layout import DeviceTensor, device_dtypes
@@ -17,15 +18,13 @@ from trinity_sim.hardware import Hardware, Stage, Target, target_of
 from trinity_sim.work import Unit
 
 
-@dataclass(frozen=True, slots=True)
-class PlacedOp:
+class PlacedOp(NamedTuple):
     op: Op
     unit: Unit | None  # None for a view.
     host_reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     """A layer that does work."""
 
     layer: int
@@ -114,7 +113,7 @@ def _workloads(
     if graph.batch > 1 and (item := one_item(graph)):
         each = _workload(item, target.hardware, precision, fused)
         whole = dict(zip(map(id, item.ops), graph.ops, strict=True))
-        layers = tuple(replace(layer, op=whole[id(layer.op)]) for layer in each.layers)
+        layers = tuple(layer._replace(op=whole[id(layer.op)]) for layer in each.layers)
         workloads += [replace(each, graph=graph, layers=layers)] * bool(each.tasks)
     return workloads
 

@@ -1,8 +1,11 @@
 """Addresses for buffers, by lifetime."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import bisect
+import heapq
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 Extent = tuple[int, int]  # Offset and size, in bytes.
 
@@ -15,49 +18,49 @@ class Lifetime(NamedTuple):
 
 def pack(lifetimes: Sequence[Lifetime]) -> list[int]:
     """Offsets in an arena that grows as needed. The largest go first, each as low as it can."""
-    offsets = [0] * len(lifetimes)
-    taken: defaultdict[int, list[Extent]] = defaultdict(list)
-    for index in sorted(range(len(lifetimes)), key=lambda index: -lifetimes[index].size_bytes):
+    sizes, firsts, lasts = np.array(lifetimes, np.int64).T
+    offsets, is_placed = np.zeros_like(sizes), np.zeros(len(sizes), bool)
+    for index in np.argsort(-sizes, kind="stable").tolist():
         size, first, last = lifetimes[index]
-        neighbours = {extent for group in range(first, last + 1) for extent in taken[group]}
-        offsets[index] = next(
-            start for start, room in _gaps(sorted(neighbours), 1 << 200) if room >= size
-        )
-        for group in range(first, last + 1):
-            taken[group].append((offsets[index], size))
-    return offsets
+        neighbours = np.flatnonzero(is_placed & (firsts <= last) & (lasts >= first))
+        if len(neighbours):
+            neighbours = neighbours[offsets[neighbours].argsort()]
+            starts = offsets[neighbours]
+            ends = np.concatenate(([0], np.maximum.accumulate(starts + sizes[neighbours])))
+            offsets[index] = ends[np.append(starts - ends[:-1] >= size, True).argmax()]
+        is_placed[index] = True
+    return list(offsets.tolist())
 
 
 def fit(lifetimes: Sequence[Lifetime], capacity_bytes: int) -> list[tuple[Extent, ...]]:
     """Places in an on-chip memory, which is assumed to be banked.
 
     A buffer that fits no single gap is spread over several. So whatever fits by its sum, which is
-    the scheduler's test, can be placed.
+    the search's test, can be placed.
     """
     placed: list[tuple[Extent, ...]] = [()] * len(lifetimes)
-    live: list[int] = []
-    for index in sorted(
-        range(len(lifetimes)), key=lambda i: (lifetimes[i].first_group, -lifetimes[i].last_group)
-    ):
-        needed, first, _ = lifetimes[index]
-        live = [other for other in live if lifetimes[other].last_group >= first]
-        gaps = list(
-            _gaps(sorted(extent for other in live for extent in placed[other]), capacity_bytes)
-        )
-        pieces = []
-        for start, room in [gap for gap in gaps if gap[1] >= needed][:1] or gaps:
-            if needed:
-                pieces.append((start, min(room, needed)))
-                needed -= pieces[-1][1]
-        assert not needed, "the scheduler overfilled a memory"
-        placed[index] = tuple(pieces)
-        live.append(index)
+    gaps = [(0, capacity_bytes)]
+    live: list[tuple[int, int]] = []  # A heap of last groups, each with its buffer.
+    order = sorted(enumerate(lifetimes), key=lambda pair: (pair[1][1], -pair[1][2]))
+    for index, (needed, first, last) in order:
+        while live and live[0][0] < first:
+            for extent in placed[heapq.heappop(live)[1]]:
+                _release(gaps, extent)
+        at = next((at for at, (_, room) in enumerate(gaps) if room >= needed), 0)
+        while needed:
+            start, room = gaps[at]
+            taken = min(room, needed)
+            gaps[at : at + 1] = [(start + taken, room - taken)] * (taken < room)
+            placed[index] += ((start, taken),)
+            needed -= taken
+        heapq.heappush(live, (last, index))
     return placed
 
 
-def _gaps(taken: Sequence[Extent], end: int) -> Iterator[Extent]:
-    cursor = 0
-    for start, size in (*taken, (end, 0)):
-        if start > cursor:
-            yield cursor, start - cursor
-        cursor = max(cursor, start + size)
+def _release(gaps: list[Extent], extent: Extent) -> None:
+    """Keeps the gaps in order, and joins those that touch."""
+    at = bisect.bisect(gaps, extent)
+    gaps.insert(at, extent)
+    for left in (at, at - 1):
+        if 0 <= left < len(gaps) - 1 and sum(gaps[left]) == gaps[left + 1][0]:
+            gaps[left : left + 2] = [(gaps[left][0], gaps[left][1] + gaps[left + 1][1])]

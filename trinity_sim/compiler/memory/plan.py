@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trinity_sim.compiler.kernels.base import Place
 from trinity_sim.compiler.lower.workload import Workload
@@ -20,6 +20,8 @@ Role = Literal["program", "weights", "input", "output", "intermediate", "tiles",
 
 @dataclass(slots=True, eq=False)
 class Buffer:
+    """Space in one memory, through a run of groups."""
+
     name: str
     role: Role
     memory: str
@@ -30,8 +32,7 @@ class Buffer:
     extents: tuple[Extent, ...] = ()
 
 
-@dataclass(frozen=True)
-class MemoryPlan:
+class MemoryPlan(NamedTuple):
     buffers: tuple[Buffer, ...]
     dram_bytes: Mapping[Role, int]
     activation_peak_bytes: int
@@ -39,8 +40,13 @@ class MemoryPlan:
 
 
 def plan_memory(
-    workload: Workload, choices: Sequence[Choice], program: Program, hardware: Hardware
+    workload: Workload,
+    choices: Sequence[Choice],
+    program: Program,
+    hardware: Hardware,
+    on_chip: bool = True,
 ) -> MemoryPlan:
+    """Without `on_chip`, only the buffers in DRAM are placed and listed."""
     last = len(choices) - 1
     tensors = _tensor_buffers(workload, choices, hardware)
     rings = list(_ring_buffers(choices, program, hardware))
@@ -78,6 +84,10 @@ def plan_memory(
         offset += buffer.size_bytes
 
     movable = [buffer for buffer in tensors + rings if not buffer.extents]
+    peaks = {
+        name: _peak([b for b in movable if b.memory == name]) for name in hardware.capacity_bytes
+    }
+    movable = [buffer for buffer in movable if on_chip or buffer.memory == "dram"]
     for memory in {buffer.memory for buffer in movable}:
         _allocate(
             [buffer for buffer in movable if buffer.memory == memory],
@@ -86,9 +96,6 @@ def plan_memory(
         )
     arena = [sum(buffer.extents[0]) - offset for buffer in movable if buffer.memory == "dram"]
     dram_bytes["intermediate"] = max(arena, default=0)
-    peaks = {
-        name: _peak([b for b in movable if b.memory == name]) for name in hardware.capacity_bytes
-    }
     return MemoryPlan((*fixed, *movable), dram_bytes, activation_peak, peaks)
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from trinity_sim.compiler.kernels.base import ChainStage
 from trinity_sim.compiler.kernels.chain import chain_of

@@ -20,6 +20,8 @@ class Operand(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Grouping:
+    """Some tasks, with the kernel that would run them together."""
+
     start: int
     end: int  # One past its last task.
     holder: Unit  # Of its whole tensors. Its rings lie in the memory of its kernel's unit.

@@ -36,13 +36,17 @@ def advise(
     trips: int | None = None,
     depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     rate: str | float | None = None,
 ) -> AdvisedRun:
     """As `simulate`, and with `advice`: changes ranked by the time or memory that they save."""
-    design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
+    design, options = (
+        load_hardware(hardware, overrides),
+        Options(precision, schedule, exact, weights),
+    )
     rate_hz = None if rate is None else parse_rate(rate)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = load_model(model, sizes, skip_passes)
@@ -53,7 +57,7 @@ def advise(
         for proposal in (proposal for adviser in _ADVISERS for proposal in adviser(variant, run)):
             graph, chip, how = proposal.variant
             try:
-                changed = run_model(replace(loaded, content=graph), chip, how)
+                changed = run_model(replace(loaded, content=graph), chip, how, brief=True)
             except CompileError:  # Such as a stand-in that does not fit the scratchpad.
                 continue
             advice.append(_saving(proposal, run, changed))

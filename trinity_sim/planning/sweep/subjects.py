@@ -11,11 +11,6 @@ from trinity_sim.errors import ModelError
 from trinity_sim.graph import Sizes
 from trinity_sim.planning.sweep.designs import Setup
 
-_ONE_DEVICE = (
-    "A model runs on one device, so further devices add only area and idle energy here. Sweep a "
-    "scenario to use them."
-)
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -75,13 +70,12 @@ class ModelFile:
         return model
 
     def run(self, setup: Setup) -> Outcome:
-        run = run_model(self.model(setup.batch), setup.hardware, setup.options)
+        run = run_model(self.model(setup.batch), setup.hardware, setup.options, brief=True)
         totals = run.totals
         # Every design would word this one differently, and `fits_pool` says it.
         about_pool = not totals.fits_pool and next(
             size_warnings({}, totals.dram_footprint_bytes, setup.hardware)
         )
-        warnings = run.warnings + (_ONE_DEVICE,) * (setup.hardware.devices > 1)
         return Outcome(
             totals.latency_s,
             totals.fps,
@@ -90,5 +84,5 @@ class ModelFile:
             totals.fits_pool,
             totals.bound,
             totals.lower_bound,
-            warnings=tuple(warning for warning in warnings if warning != about_pool),
+            warnings=tuple(warning for warning in run.warnings if warning != about_pool),
         )

@@ -1,7 +1,6 @@
 """The commands of a chain: each strip of each image, stripe by stripe."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.base import (
@@ -133,8 +132,7 @@ def _strips(
         yield times, tuple(columns(line, strip) for line in lines)
 
 
-@dataclass(frozen=True)
-class _Strip:
+class _Strip(NamedTuple):
     chain: ChainShape
     tiling: StripeTiling
     places: Places
