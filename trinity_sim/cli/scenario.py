@@ -6,7 +6,13 @@ import click
 
 from trinity_sim.analysis.options import PRECISIONS, Options
 from trinity_sim.cli.formats import Paths, rendered
-from trinity_sim.cli.options import exact_option, hardware_options, output_options, schedule_option
+from trinity_sim.cli.options import (
+    exact_option,
+    hardware_options,
+    output_options,
+    schedule_option,
+    weights_option,
+)
 from trinity_sim.cli.output import deliver
 from trinity_sim.cli.progress import progress_bar
 from trinity_sim.hardware import load_hardware
@@ -24,6 +30,7 @@ from trinity_sim.scenarios.api import load_scenario, run_scenario
     "--precision", type=click.Choice(PRECISIONS, case_sensitive=False),
     help="For the streams that give none.",
 )  # fmt: skip
+@weights_option
 @schedule_option
 @exact_option
 @click.option(

@@ -10,7 +10,14 @@ from typing import Any
 import click
 
 from trinity_sim.cli.formats import Paths, rendered
-from trinity_sim.cli.options import exact_option, hardware_options, model_options, output_options
+from trinity_sim.cli.options import (
+    exact_option,
+    hardware_options,
+    model_options,
+    output_options,
+    token_options,
+    weights_option,
+)
 from trinity_sim.cli.output import check_paths, deliver
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.planning import sweep as planning
@@ -33,16 +40,20 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--vary", multiple=True, metavar="KEY=A,B,C", callback=_axes,
-    help="A hardware key, or hardware, precision, batch or schedule, and its values: a list, "
+    help="A hardware key, or hardware, precision, weights, batch, schedule, dim.NAME, shape.INPUT, "
+    "prompt_tokens, new_tokens or cache_precision, and its values: a list, "
     "LOW..HIGH:STEP or LOW..HIGH:x2. KEY+KEY moves two keys together. Repeatable.",
 )  # fmt: skip
 @click.option("--target-fps", metavar="N", help="Recommend the smallest design that is this fast.")
+@click.option("--target-tokens", metavar="N", help="The same in tokens a second.")
 @click.option(
     "--ranges/--no-ranges", "check_ranges", default=True, show_default=True,
     help="Check the verdict against the assumed figures' ranges, in 1 to about 20 runs a model.",
 )  # fmt: skip
 @hardware_options
 @model_options
+@weights_option
+@token_options
 @exact_option
 @click.option("--jobs", type=int, metavar="N", help="Processes to use; by default one a core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

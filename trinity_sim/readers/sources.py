@@ -15,7 +15,7 @@ from trinity_sim.readers.refusals import as_model_error
 
 MODEL_LIMIT_BYTES = 4 * 2**30
 HUB_PREFIX = "hf:"
-_CONFIGURATION = "config.json"
+CONFIGURATION = "config.json"
 
 
 @runtime_checkable
@@ -66,11 +66,11 @@ def model_bytes(source: ModelSource, example_inputs: object = None) -> tuple[str
 
             return os.fspath(source), read_bytes(fetch_configuration(os.fspath(source)))
         path = Path(source)
-        if os.path.isfile(path / _CONFIGURATION):  # noqa: PTH113
-            path /= _CONFIGURATION
+        if os.path.isfile(path / CONFIGURATION):  # noqa: PTH113
+            path /= CONFIGURATION
         _refuse_early(path)
         # A configuration is known by its folder, since all have the same name.
-        folder = f"{path.absolute().parent.name}/" * (path.name == _CONFIGURATION)
+        folder = f"{path.absolute().parent.name}/" * (path.name == CONFIGURATION)
         return folder + path.name, read_bytes(path, MODEL_LIMIT_BYTES)
 
 
@@ -88,7 +88,7 @@ def _builtin_path(source: str) -> Path | None:
     # os.path answers False for a name that the system rejects, where pathlib raises.
     if os.path.isfile(source) or os.path.dirname(source) or {".", ":"} & {*source}:  # noqa: PTH113, PTH120
         return None
-    if os.path.isfile(Path(source, _CONFIGURATION)):  # noqa: PTH113
+    if os.path.isfile(Path(source, CONFIGURATION)):  # noqa: PTH113
         return None
     builtins = _builtin_paths()
     name = "-".join(source.lower().replace("_", " ").split())

@@ -27,7 +27,24 @@ class Epoch(Record):
 
 
 @dataclass(frozen=True)
+class Tokens(Record):
+    """Of a generating stream's completed replies."""
+
+    prompt_tokens: int
+    new_tokens: int
+    late_first: int  # First tokens after the stream's deadline.
+    later: int  # The tokens after a first.
+    late_later: int
+    deadline_s: float | None  # This and the next are from the token before.
+    latency_s: Latency
+    tokens_per_s: float | None  # While a reply is under way.
+    reply_s: Latency  # From its submission to its last token.
+
+
+@dataclass(frozen=True)
 class StreamOutcome(Record):
+    """If it generates, its latencies and their parts run to the first token."""
+
     name: str
     model: ModelInfo
     priority: str
@@ -36,7 +53,7 @@ class StreamOutcome(Record):
     deadline_s: float | None
     submitted: int  # Completed + cancelled + dropped.
     completed: int
-    missed: int  # Completed, but after the deadline.
+    missed: int  # Completed, but after a deadline.
     cancelled: int
     dropped: int
     latency_s: Latency
@@ -51,6 +68,13 @@ class StreamOutcome(Record):
     lower_bound: bool
     epochs: tuple[Epoch, ...]
     latency_percentiles_s: tuple[float, ...]  # 0, 1, ... 100; empty if none completed.
+    tokens: Tokens | None
+
+    @property
+    def deadlines(self) -> list[tuple[float, float]]:
+        """Each deadline that was tested, with the longest time that was taken."""
+        timed = (self, self.tokens) if self.tokens else (self,)
+        return [(t.deadline_s, t.latency_s.max) for t in timed if t.deadline_s and t.latency_s.max]
 
 
 @dataclass(frozen=True)

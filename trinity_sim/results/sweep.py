@@ -15,19 +15,25 @@ class SweepPoint(Record):
     model: str
     settings: Mapping[str, object]  # The varied keys, in base units.
     labels: Mapping[str, str] = field(metadata={"json": False})  # The same, as in "512 KiB".
-    latency_s: float | None  # In a scenario, that of the slowest request.
-    fps: float | None  # None in a scenario.
-    energy_j: float | None  # Of one inference, or of a whole scenario.
+    latency_s: float | None  # In a scenario, that of the slowest request; or the first token.
+    fps: float | None  # None in a scenario, and for a language model.
+    tokens_per_s: float | None
+    energy_j: float | None  # Of one inference, of a reply, or of a whole scenario.
     area_mm2: float | None
     dram_footprint_bytes: int | None
     fits_pool: bool | None
     bound: str | None  # What holds up the most cycles.
     lower_bound: bool  # From metadata alone, so it meets no target.
-    headroom: float | None  # fps / target - 1; in a scenario, that of the tightest limit.
+    headroom: float | None  # Speed / target - 1; in a scenario, that of the tightest limit.
     missed: int | None  # A scenario's requests that were late, cancelled or dropped.
     meets_target: bool | None  # In time and within the pool. None where there is no target.
     pareto: bool  # No other point of this model beats it on latency, energy and area together.
     error: str | None
+
+    @property
+    def speed(self) -> float | None:
+        """Frames or tokens a second."""
+        return self.fps or self.tokens_per_s
 
 
 @dataclass(frozen=True)
@@ -67,11 +73,16 @@ class Sweep(Result):
     varied: Mapping[str, tuple[str, ...]]  # Each key's labels, in the order given.
     points: tuple[SweepPoint, ...]  # Model by model; the last key changes fastest.
     target_fps: float | None
+    target_tokens: float | None
     recommended: Mapping[str, object] | None  # The verdict's settings, if it meets the target.
     verdict: Verdict | None  # None without a target, or if no design runs every model.
     assumption: str
     caveat: str  # On energy and area.
     warnings: tuple[str, ...]
+
+    @property
+    def generates(self) -> bool:
+        return bool(self.target_tokens) or any(point.tokens_per_s for point in self.points)
 
     def to_dataframe(self) -> Any:
         """A row for each point, with a `settings.KEY` column for each varied key."""

@@ -26,16 +26,19 @@ def scenario(
     duration: str | float | None = None,
     seed: int | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     exact: bool = False,
     progress: Progress | None = None,
 ) -> ScenarioResult:
     """Whether the streams of a scenario file meet their deadlines when they share the NPU.
 
-    `duration` and `seed` replace the file's, and `precision` is for streams that give none.
-    `progress` is called with the requests finished and about how many there will be.
+    `duration` and `seed` replace the file's, and `precision` and `weights` are for streams
+    that give none. `progress` is called with the requests finished and about how many there
+    will be.
     """
-    design, options = load_hardware(hardware, overrides), Options(precision, schedule, exact)
+    design = load_hardware(hardware, overrides)
+    options = Options(precision, schedule, exact, weights)
     return run_scenario(load_scenario(file, duration, seed), design, options, progress)
 
 

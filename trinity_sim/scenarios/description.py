@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from trinity_sim.analysis.options import Model, parse_model
+from trinity_sim.generation.workload import LanguageModel, Reply
 from trinity_sim.graph import Sizes
 
 PRIORITIES = ("high", "mid", "low")
@@ -26,9 +27,15 @@ class StreamModel:
     def parsed(self) -> Model:
         return parse_model(self.name, self.data, self.sizes)
 
+    @cached_property
+    def language(self) -> LanguageModel:
+        return LanguageModel(self.name, self.data, self.sizes.dims)
+
     def __getstate__(self) -> dict[str, object]:
         """Bytes travel; each process parses them once."""
-        return {key: value for key, value in vars(self).items() if key != "parsed"}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("parsed", "language")
+        }
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,16 @@ class Stream:
     name: str
     model: StreamModel
     precision: str | None
+    weights: str | None
+    reply: Reply | None  # If it generates.
     rate_hz: float | None
     poisson: bool
     after: str | None
     training: Training | None
     offset_s: float
     priority: str
-    deadline_s: float | None
+    deadline_s: float | None  # For a reply, that of its first token.
+    token_deadline_s: float | None
     timeout_s: float | None
     queue_limit: int | None
 
@@ -78,12 +88,9 @@ class Scenario:
             stream = next(other for other in self.streams if other.name == stream.after)
         return stream
 
-    @property
-    def expected_requests(self) -> float:
-        """About how many are submitted, if none is lost."""
-        return sum(
-            head.training.epochs * head.training.samples_per_epoch
-            if head.training
-            else (head.rate_hz or 0) * ((self.duration_s or math.inf) - head.offset_s)
-            for head in map(self.head_of, self.streams)
-        )
+    def expected_requests(self, stream: Stream) -> float:
+        """About how many it submits, if none is lost."""
+        head = self.head_of(stream)
+        if head.training:
+            return head.training.epochs * head.training.samples_per_epoch
+        return (head.rate_hz or 0) * ((self.duration_s or math.inf) - head.offset_s)

@@ -62,7 +62,7 @@ class Driver:
 
     def submit(self, queue: Queue, chain_cycle: int = 0) -> None:
         queue.push(self._board.cycle, chain_cycle)
-        self._in_flight_bytes += queue.port_buffer_bytes
+        self._in_flight_bytes += queue.plan.port_bytes
         if len(self._waiting) + len(self._running) == self._slots and not queue.was_shut_out:
             queue.was_shut_out = self._lacks_only_a_slot(queue)
         if queue.timeout_cycles < math.inf and queue not in self._watched:
@@ -110,7 +110,7 @@ class Driver:
         if not request.started:
             request.started = True
             self._contexts[request] = _Context(self._runner(self._board, request, self._pause))
-            self._in_flight_bytes += request.queue.arena_bytes
+            self._in_flight_bytes += request.queue.plan.working_bytes
             self._env.process(self._serve(request))
         context = self._contexts[request]
         context.device, context.since_cycle = self._idle_devices.pop(0), self._board.cycle
@@ -150,22 +150,48 @@ class Driver:
     def _serve(self, request: Request) -> Process:
         context, queue = self._contexts[request], request.queue
         try:
-            yield from context.runner.run()
-            self._board.port_bytes += queue.profile.port_bytes
+            yield from self._run_step(request)
+            for _ in queue.plan.steps[1:]:
+                yield from self._await_next_token(request)
+                yield from self._run_step(request)
         except _Cancelled:
-            pass
-        if request in self._running:
-            self._release(request)
+            if request in self._running:
+                self._release(request)
         del self._contexts[request]
-        self._in_flight_bytes -= queue.arena_bytes + context.saved_bytes
+        self._in_flight_bytes -= queue.plan.working_bytes + context.saved_bytes
         if request.cancelled or self._board.cycle - request.submitted_cycle > queue.timeout_cycles:
             queue.cancelled += 1
             self._finish(queue, completed=False)
         else:
-            queue.count_completed(request, self._board.cycle)
+            queue.count_completed(request)
             self._finish(queue, completed=True)
             for follower in queue.followers:
                 self.submit(follower, request.chain_cycle)
+
+    def _run_step(self, request: Request) -> Process:
+        runner = self._contexts[request].runner
+        yield from runner.run()
+        self._board.port_bytes += runner.profile.port_bytes
+        self._release(request)
+        if not request.step_ends:
+            request.first_running_cycles = request.running_cycles
+        request.step_ends.append(self._board.cycle)
+
+    def _await_next_token(self, request: Request) -> Process:
+        """Each token competes for a device afresh. The request keeps its slot and its cache."""
+        if not request.cancelled:
+            request.rank = request.queue.next_token_rank(request)
+            self._contexts[request].runner = self._runner(self._board, request, self._pause)
+            yield self._wait(request)
+        if request.cancelled:
+            raise _Cancelled
+
+    def _wait(self, request: Request) -> simpy.Event:
+        """Happens when it has a device again, or is cancelled."""
+        self._waiting.append(request)
+        request.must_yield = False
+        resume = self._contexts[request].resume = self._env.event()
+        return resume
 
     def _pause(self, request: Request, stop: Stop) -> Process:
         """Save what is live, let the others run, and restore it."""
@@ -177,15 +203,13 @@ class Driver:
             yield from self._copy(queue, stop.live_bytes)
         while not request.cancelled:
             self._release(request)
-            self._waiting.append(request)
-            request.must_yield, context.resume = False, self._env.event()
-            yield context.resume
+            yield self._wait(request)
             if not request.cancelled:
                 yield from self._copy(queue, stop.live_bytes)
             if not request.must_yield:  # Otherwise it leaves again, and its saved copy still holds.
                 break
         if request.cancelled:
-            self._board.port_bytes += queue.profile.port_bytes_until(stop.cycle)
+            self._board.port_bytes += context.runner.profile.port_bytes_until(stop.cycle)
             raise _Cancelled
         self._in_flight_bytes -= context.saved_bytes
         context.saved_bytes = 0
@@ -196,7 +220,7 @@ class Driver:
         queue.preemption_cycles += self._board.cycle - began
 
     def _finish(self, queue: Queue, *, completed: bool) -> None:
-        self._in_flight_bytes -= queue.port_buffer_bytes
+        self._in_flight_bytes -= queue.plan.port_bytes
         queue.last_finish_cycle = self._board.cycle
         if queue.on_finish:
             queue.on_finish(completed)
@@ -225,7 +249,7 @@ class Driver:
             if not slotted and not queue.backlog:
                 self._watched.remove(queue)
                 return
-            oldest = min(slotted, key=_BY_RANK, default=None)
+            oldest = min(slotted, key=attrgetter("submitted_cycle"), default=None)
             age = self._board.cycle - (oldest.submitted_cycle if oldest else queue.backlog[0])
             if age <= queue.timeout_cycles:
                 yield self._env.timeout(queue.timeout_cycles - age + 1)

@@ -1,5 +1,6 @@
 """From a finished simulation to its record."""
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from trinity_sim.results.scenario import (
     ProductMemory,
     ScenarioResult,
     StreamOutcome,
+    Tokens,
     Utilization,
 )
 from trinity_sim.scenarios import verdict
@@ -24,7 +26,7 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
     streams = tuple(_stream(queue, scenario, simulation) for queue in queues)
     end_cycle = max(queue.last_finish_cycle for queue in queues)
     cycles = max(1, end_cycle, (scenario.duration_s or 0) * hardware.clock)
-    resident_bytes = sum(queue.resident_bytes for queue in queues)
+    resident_bytes = sum(queue.plan.resident_bytes for queue in queues)
     peak_bytes = resident_bytes + driver.peak_in_flight_bytes
     memory = ProductMemory(
         peak_bytes,
@@ -32,7 +34,9 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
         hardware.dram.pool,
         peak_bytes <= hardware.dram.pool,
     )
-    load = sum((s.rate_hz or 0) * (s.running_s or s.alone_s) for s in streams) / hardware.devices
+    rates_hz = (stream.rate_hz or 0 for stream in streams)
+    asked_cycles = sum(map(operator.mul, rates_hz, map(_cycles_per_request, queues)))
+    load = asked_cycles / hardware.clock / hardware.devices
     failures = tuple(verdict.failures(streams, memory, load))
     return ScenarioResult(
         name=scenario.name,
@@ -64,13 +68,13 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
 
 
 def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamOutcome:
-    stream, profile, clock = queue.stream, queue.profile, simulation.board.hardware.clock
-    completed, running_cycles = len(queue.latencies), queue.running_cycles
+    stream, plan, clock = queue.stream, queue.plan, simulation.board.hardware.clock
+    completed, running_cycles = len(queue.latencies), queue.first_running_cycles
     percentiles_s = _percentiles_s(queue.latencies, clock)
     waiting_cycles = sum(queue.latencies) - running_cycles
     return StreamOutcome(
         name=stream.name,
-        model=profile.footprint.model,
+        model=plan.steps[0].footprint.model,
         priority=stream.priority,
         rate_hz=scenario.head_of(stream).rate_hz,
         achieved_rate_hz=completed / _active_s(queue, scenario, simulation) if completed else 0,
@@ -83,16 +87,38 @@ def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamO
         latency_s=_latency(queue.latencies, clock),
         waiting_s=waiting_cycles / completed / clock if completed else None,
         running_s=running_cycles / completed / clock if completed else None,
-        alone_s=profile.cycles / clock,
-        uninterruptible_s=profile.uninterruptible_cycles / clock,
+        alone_s=plan.steps[0].cycles / clock,
+        uninterruptible_s=max(each.uninterruptible_cycles for each in plan.profiles) / clock,
         preemptions=queue.preemptions,
         preemption_s=queue.preemption_cycles / clock,
         after=stream.after,
         chain_latency_s=_latency(queue.chain_latencies, clock) if stream.after else None,
-        lower_bound=profile.footprint.totals.lower_bound,
+        lower_bound=any(each.footprint.totals.lower_bound for each in plan.profiles),
         epochs=tuple(queue.epochs),
         latency_percentiles_s=percentiles_s,
+        tokens=_tokens(queue, clock),
     )
+
+
+def _tokens(queue: Queue, clock: float) -> Tokens | None:
+    if not (reply := queue.stream.reply):
+        return None
+    gaps_s = _latency(queue.token_gaps, clock)
+    return Tokens(
+        prompt_tokens=reply.prompt_tokens,
+        new_tokens=reply.new_tokens,
+        late_first=queue.late_first,
+        later=len(queue.token_gaps),
+        late_later=queue.late_tokens,
+        deadline_s=queue.stream.token_deadline_s,
+        latency_s=gaps_s,
+        tokens_per_s=reply.batch / gaps_s.mean if gaps_s.mean else None,
+        reply_s=_latency(queue.reply_latencies, clock),
+    )
+
+
+def _cycles_per_request(queue: Queue) -> float:
+    return queue.running_cycles / len(queue.latencies) if queue.latencies else queue.plan.cycles
 
 
 def _active_s(queue: Queue, scenario: Scenario, simulation: Simulation) -> float:

@@ -1,6 +1,7 @@
 """From a scenario file to a Scenario, with the rules that span several streams."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from trinity_sim.errors import ModelError, TrinitySimError
 from trinity_sim.files import check_format_version, parse_document, read_bytes
 from trinity_sim.files.kinds import SCENARIO, read_as
 from trinity_sim.files.validation import validate
+from trinity_sim.generation.workload import Reply
 from trinity_sim.readers import model_bytes
 from trinity_sim.readers.description.values import nearest_name
 from trinity_sim.scenarios.description import Scenario, Stream, StreamModel, Training
@@ -50,9 +52,13 @@ def read_scenario(file: str, changes: Mapping[str, object]) -> Scenario:
         file,
         tuple(_unit_warnings(document["streams"], table.streams)),
     )
-    if scenario.expected_requests > MAX_REQUESTS:
+    requests = sum(  # Each token is a request to the device, and even a rare stream has a reply.
+        max(1, scenario.expected_requests(each)) * (each.reply.new_tokens if each.reply else 1)
+        for each in streams
+    )
+    if requests > MAX_REQUESTS:
         raise TrinitySimError(
-            f"{file}: the streams would submit {scenario.expected_requests:.3g} requests, and the "
+            f"{file}: the streams would submit {requests:.3g} requests, and the "
             f"limit is {MAX_REQUESTS:,}. Shorten the duration, or lower the rates or the epochs."
         )
     return scenario
@@ -62,7 +68,7 @@ def _unit_warnings(written: Any, streams: Sequence[StreamTable]) -> Iterator[str
     """A bare number is in seconds, and one that was meant in ms would pass any deadline."""
     for keys, stream in zip(written, streams, strict=True):
         doubtful_s = min(1, _DOUBTFUL_PERIODS / stream.rate) if stream.rate else 1
-        for key in ("deadline", "timeout", "offset", "epoch_wait"):
+        for key in ("deadline", "token_deadline", "timeout", "offset", "epoch_wait"):
             if is_bare(keys.get(key)) and (seconds := getattr(stream, key)) >= doubtful_s:
                 yield (
                     f"{stream.name}: {key} = {seconds:g} has no unit, so it is read as {seconds:g} "
@@ -98,6 +104,8 @@ def _stream(table: StreamTable, model: StreamModel) -> Stream:
         name=table.name,
         model=model,
         precision=table.precision,
+        weights=table.weights,
+        reply=_reply(table),
         rate_hz=table.rate,
         poisson=table.arrivals == "poisson",
         after=table.after,
@@ -105,9 +113,16 @@ def _stream(table: StreamTable, model: StreamModel) -> Stream:
         offset_s=table.offset,
         priority=table.priority,
         deadline_s=table.deadline,
+        token_deadline_s=table.token_deadline,
         timeout_s=table.timeout,
         queue_limit=table.queue_limit,
     )
+
+
+def _reply(table: StreamTable) -> Reply | None:
+    if not (table.prompt_tokens and table.new_tokens):
+        return None
+    return Reply(table.prompt_tokens, table.new_tokens, table.batch or 1, table.cache_precision)
 
 
 def _model(table: StreamTable, folder: Path, known: list[StreamModel]) -> StreamModel:
@@ -118,10 +133,14 @@ def _model(table: StreamTable, folder: Path, known: list[StreamModel]) -> Stream
         table.shapes, table.dims, table.batch, table.signature, table.trips, table.depth_axes
     )
     model = StreamModel(name, hashlib.sha256(data).hexdigest(), sizes, data, path)
-    if twin := next((each for each in known if (each, each.path) == (model, path)), None):
-        return twin
+    model = next((each for each in known if (each, each.path) == (model, path)), model)
     try:
-        _ = model.parsed
+        if reply := _reply(table):
+            model.language.check(reply)
+            model.language.prefill(reply)
+        else:
+            _ = model.parsed
     except ModelError as error:
-        raise ModelError(f"{error} {_OPTIONS_AS_KEYS}" if "--" in str(error) else error) from None
+        has_option = re.search("--(?!prompt-tokens|new-tokens)", str(error))
+        raise ModelError(f"{error} {_OPTIONS_AS_KEYS}" if has_option else error) from None
     return model

@@ -6,14 +6,16 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from trinity_sim.errors import TrinitySimError
+from trinity_sim.readers.sources import CONFIGURATION, HUB_PREFIX
 
 
 def model_source(written: str, folder: Path) -> str:
     """A path counts from the folder. A bare word that is no file there is a built-in name."""
     path = str(folder / written.replace("\\", "/"))
-    is_bare = not set(written) & set("./\\")
+    is_bare = written.startswith(HUB_PREFIX) or not set(written) & set("./\\")
     # os.path answers False for a name that the system rejects, where pathlib raises.
-    return written if is_bare and not os.path.isfile(path) else path  # noqa: PTH113
+    is_there = os.path.isfile(path) or os.path.isfile(Path(path, CONFIGURATION))  # noqa: PTH113
+    return written if is_bare and not is_there else path
 
 
 @contextmanager

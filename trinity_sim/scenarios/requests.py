@@ -4,14 +4,15 @@ import math
 from array import array
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeAlias
 
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import to_cycles
 from trinity_sim.results.scenario import Epoch
 from trinity_sim.scenarios.description import PRIORITIES, Stream
-from trinity_sim.scenarios.profiles import Profile
+from trinity_sim.scenarios.plans import Plan
 
 Rank: TypeAlias = tuple[float, int, int, int]  # The least goes first.
 
@@ -28,37 +29,36 @@ class Request:
     cancelled: bool = False
     must_yield: bool = False  # Another should have its device.
     running_cycles: int = 0  # With a device, so far.
+    first_running_cycles: int = 0  # The part of that until its first step was done.
+    step_ends: list[int] = field(default_factory=list)
 
 
 class Queue:
     """A stream while it runs. A request that awaits a slot, or is done, is only a number."""
 
     def __init__(
-        self, stream: Stream, index: int, profile: Profile, hardware: Hardware, policy: str
+        self, stream: Stream, index: int, plan: Plan, hardware: Hardware, policy: str
     ) -> None:
         self.stream = stream
-        self.profile = profile
-        self.deadline_cycles, self.timeout_cycles = (
+        self.plan = plan
+        self.deadline_cycles, self.token_deadline_cycles, self.timeout_cycles = (
             math.inf if seconds is None else to_cycles(seconds, hardware)
-            for seconds in (stream.deadline_s, stream.timeout_s)
+            for seconds in (stream.deadline_s, stream.token_deadline_s, stream.timeout_s)
         )
-        parts = profile.footprint.totals.dram_footprint
-        self.resident_bytes = parts["program"] + parts["weights"]
-        self.port_buffer_bytes = parts["inputs"] + parts["outputs"]
-        self.arena_bytes = parts["arena"]
         self.followers: list[Queue] = []
         self.epochs: list[Epoch] = []
         self.on_finish: Callable[[bool], object] | None = None  # Hears whether it completed.
         self.backlog: deque[int] = deque()  # When each request without a slot was submitted.
         self.submitted = self.missed = self.cancelled = self.dropped = self.preemptions = 0
         self.running_cycles = self.preemption_cycles = self.last_finish_cycle = 0
+        self.first_running_cycles = self.late_first = self.late_tokens = 0
         self.was_shut_out = False  # A request could have preempted, but for a slot.
         self.latencies, self.chain_latencies = array("d"), array("d")
+        self.token_gaps, self.reply_latencies = array("d"), array("d")
         self._chain_cycles: deque[int] = deque()  # Beside `backlog`, in a follower.
         self._index = index
         self._priority = PRIORITIES.index(stream.priority)
-        soonest = min(self.deadline_cycles, self.timeout_cycles)
-        self._allowed_cycles = soonest if policy == "deadline" else math.inf
+        self._is_by_deadline = policy == "deadline"
 
     def push(self, cycle: int, chain_cycle: int) -> None:
         self.submitted += 1
@@ -75,14 +75,36 @@ class Queue:
         chain_cycle = take(self._chain_cycles) if self.stream.after else cycle
         return Request(self, self._rank(cycle), cycle, chain_cycle)
 
-    def count_completed(self, request: Request, cycle: int) -> None:
-        latency = cycle - request.submitted_cycle
-        self.latencies.append(latency)
-        self.missed += latency > self.deadline_cycles
+    def next_token_rank(self, request: Request) -> Rank:
+        """That of a request which is submitted as the last token comes out."""
+        cycle = request.step_ends[-1]
+        left_cycles = request.submitted_cycle + self.timeout_cycles - cycle
+        return self._ranked(cycle, min(self.token_deadline_cycles, left_cycles))
+
+    def count_completed(self, request: Request) -> None:
+        first_cycle = request.step_ends[0]
+        is_late = first_cycle - request.submitted_cycle > self.deadline_cycles
+        self.latencies.append(first_cycle - request.submitted_cycle)
+        self.late_first += is_late
+        self.missed += is_late | bool(self.stream.reply and self._count_tokens(request))
         self.running_cycles += request.running_cycles
+        self.first_running_cycles += request.first_running_cycles
         if self.stream.after:
-            self.chain_latencies.append(cycle - request.chain_cycle)
+            self.chain_latencies.append(first_cycle - request.chain_cycle)
+
+    def _count_tokens(self, request: Request) -> int:
+        """Returns how many of those after the first were late."""
+        gaps = [end - start for start, end in pairwise(request.step_ends)]
+        late = sum(gap > self.token_deadline_cycles for gap in gaps)
+        self.token_gaps.extend(gaps)
+        self.reply_latencies.append(request.step_ends[-1] - request.submitted_cycle)
+        self.late_tokens += late
+        return late
 
     def _rank(self, submitted_cycle: int) -> Rank:
+        return self._ranked(submitted_cycle, min(self.deadline_cycles, self.timeout_cycles))
+
+    def _ranked(self, cycle: int, allowed_cycles: float) -> Rank:
         """When it is due, if the policy cares; then priority, age and the file's order."""
-        return submitted_cycle + self._allowed_cycles, self._priority, submitted_cycle, self._index
+        due_cycle = cycle + allowed_cycles if self._is_by_deadline else math.inf
+        return due_cycle, self._priority, cycle, self._index

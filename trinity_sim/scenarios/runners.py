@@ -18,10 +18,10 @@ class Runner(ABC):
     def __init__(
         self, board: Board, request: Request, pause: Callable[[Request, Stop], Process]
     ) -> None:
-        """`pause` is run at the first stop that the request reaches once it must yield."""
+        """For the request's next step. `pause` is run at the first stop once it must yield."""
         self._board = board
         self._request = request
-        self._profile = request.queue.profile
+        self.profile = request.queue.plan.steps[len(request.step_ends)]
         self._pause = pause
 
     @abstractmethod
@@ -32,13 +32,13 @@ class Runner(ABC):
         """It must yield now, or another device has begun to use DRAM."""
 
     def _reached(self, stop: Stop) -> Process:
-        if self._request.must_yield and stop.cycle < self._profile.cycles:
+        if self._request.must_yield and stop.cycle < self.profile.cycles:
             yield from self._pause(self._request, stop)
 
 
 class Exact(Runner):
     def run(self) -> Process:
-        board, stops = self._board, iter(self._profile.stops)
+        board, stops = self._board, iter(self.profile.stops)
         device = Device(board.env, board.dram, board.host, target_of(board.hardware))
 
         def at_stripe() -> Process:
@@ -47,11 +47,11 @@ class Exact(Runner):
                 yield device.drained()
                 yield from self._reached(stop)
 
-        for group in self._profile.groups:
+        for group in self.profile.groups:
             yield from device.run(group, exact=True, at_stripe=at_stripe)
             yield from self._reached(next(stops))
-        if not self._profile.groups:
-            yield board.env.timeout(self._profile.cycles)
+        if not self.profile.groups:
+            yield board.env.timeout(self.profile.cycles)
 
     def notify(self) -> None:
         """Commands meet on DRAM by themselves, and every stop is checked."""
@@ -62,13 +62,13 @@ class Replay(Runner):
     _sleeper: simpy.Process | None = None
 
     def run(self) -> Process:
-        for start, end in self._profile.host_spans:
+        for start, end in self.profile.host_spans:
             yield from self._run_until(start)
             with self._board.host.request() as turn:
                 yield turn
                 while self._cycle < end:
                     yield from self._advance(end)
-        yield from self._run_until(self._profile.cycles)
+        yield from self._run_until(self.profile.cycles)
 
     def notify(self) -> None:
         if sleeper := self._sleeper:
@@ -77,10 +77,10 @@ class Replay(Runner):
 
     def _run_until(self, end: int) -> Process:
         """`end` is a group's end, and so a stop."""
-        request, is_last = self._request, end == self._profile.cycles
+        request, is_last = self._request, end == self.profile.cycles
         while self._cycle < end or (request.must_yield and not is_last):
             if request.must_yield:
-                yield from self._stop_at(self._profile.next_stop(self._cycle))
+                yield from self._stop_at(self.profile.next_stop(self._cycle))
             else:
                 yield from self._advance(end)
 
@@ -94,7 +94,7 @@ class Replay(Runner):
         """Some way towards `end`: all of it if DRAM is its own, or else one phase as a flow."""
         board, flow, done = self._board, None, self._board.env.event()
         if board.busy_devices > 1:
-            phases = self._profile.phases
+            phases = self.profile.phases
             phase = phases[bisect_right(phases, self._cycle, key=attrgetter("end_cycle"))]
             end, rate = min(end, phase.end_cycle), phase.bytes_per_cycle
             if rate:

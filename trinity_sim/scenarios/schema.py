@@ -8,6 +8,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 from trinity_sim.analysis.options import PRECISIONS
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files.validation import StrictModel
+from trinity_sim.graph.encodings import parse_encoding
 from trinity_sim.readers.description.values import Amount, Count, Integer, Name, as_list, one_of
 from trinity_sim.scenarios.description import POLICIES, PRIORITIES
 from trinity_sim.units import Dimension, parse_quantity
@@ -19,6 +20,8 @@ _SOURCES = {
     "after": set(),
     "epochs": {"training_samples", "validation_samples", "epoch_wait", "offset"},
 }
+_OF_GENERATION = {"token_deadline", "cache_precision"}
+_OF_INFERENCE = {"shapes", "signature", "trips", "depth_axes", "epochs"}
 
 
 def _quantity(written: object, dimension: Dimension, *, may_be_zero: bool = False) -> float:
@@ -32,6 +35,14 @@ def _quantity(written: object, dimension: Dimension, *, may_be_zero: bool = Fals
     if dimension == "time" and value > _LONGEST_HOURS * 3600:
         raise ValueError(f'"{written}" is too long. Give at most {_LONGEST_HOURS} h.')
     return value
+
+
+def _encoding(written: object) -> str:
+    try:
+        parse_encoding(str(written))
+    except TrinitySimError as error:
+        raise ValueError(error) from None
+    return str(written).lower()
 
 
 def _pairs(written: object) -> object:
@@ -63,6 +74,10 @@ class StreamTable(StrictModel):
     trips: Count | None = None
     depth_axes: NamedIntegers = Field({}, validation_alias=AliasChoices("depth_axes", "depth_axis"))
     precision: Annotated[str, one_of("precision", *PRECISIONS)] | None = None
+    weights: Annotated[str, BeforeValidator(_encoding)] | None = None
+    prompt_tokens: Count | None = None
+    new_tokens: Count | None = None
+    cache_precision: Annotated[str, one_of("precision", *PRECISIONS)] | None = None
     rate: Rate | None = None
     arrivals: Annotated[str, one_of("kind of arrivals", "periodic", "poisson")] = "periodic"
     offset: Delay = 0
@@ -73,6 +88,7 @@ class StreamTable(StrictModel):
     epoch_wait: Delay = 0
     priority: Annotated[str, one_of("priority", *PRIORITIES)] = "mid"
     deadline: Time | None = None
+    token_deadline: Time | None = None
     timeout: Time | None = None
     queue_limit: Amount | None = None
 
@@ -89,6 +105,15 @@ class StreamTable(StrictModel):
             raise ValueError(
                 "an epoch has no samples. Give training_samples or validation_samples above zero."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _generates_or_not(self) -> Self:
+        if bool(self.prompt_tokens) != bool(self.new_tokens):
+            raise ValueError("it has one of prompt_tokens and new_tokens. Give both, or neither.")
+        foreign, kind = (_OF_INFERENCE, "with") if self.new_tokens else (_OF_GENERATION, "without")
+        if idle := sorted(foreign & self.model_fields_set):
+            raise ValueError(f"{idle[0]} is not for a stream {kind} new_tokens. Remove it.")
         return self
 
 

@@ -11,7 +11,7 @@ from trinity_sim.hardware import Hardware
 from trinity_sim.scenarios.board import Board
 from trinity_sim.scenarios.description import Scenario
 from trinity_sim.scenarios.driver import Driver
-from trinity_sim.scenarios.profiles import Profile, profile_of
+from trinity_sim.scenarios.plans import Plan, inference_plan, reply_plan
 from trinity_sim.scenarios.references import within
 from trinity_sim.scenarios.requests import Queue
 from trinity_sim.scenarios.runners import Exact, Replay
@@ -30,13 +30,13 @@ class Simulation(NamedTuple):
 def simulate(
     scenario: Scenario, hardware: Hardware, options: Options, progress: Progress | None = None
 ) -> Simulation:
-    profiles = _profiles(scenario, hardware, options)
+    plans = _plans(scenario, hardware, options)
     queues = [
-        Queue(stream, index, profile, hardware, scenario.policy)
-        for index, (stream, profile) in enumerate(zip(scenario.streams, profiles, strict=True))
+        Queue(stream, index, plan, hardware, scenario.policy)
+        for index, (stream, plan) in enumerate(zip(scenario.streams, plans, strict=True))
     ]
-    expected, finishes = math.ceil(scenario.expected_requests), itertools.count(1)
-    step = max(1, expected // _PROGRESS_STEPS)
+    expected = math.ceil(sum(map(scenario.expected_requests, scenario.streams)))
+    step, finishes = max(1, expected // _PROGRESS_STEPS), itertools.count(1)
 
     def on_finish() -> None:
         if progress and (finished := next(finishes)) % step == 0:
@@ -58,11 +58,19 @@ def simulate(
     return Simulation(board, driver, queues)
 
 
-def _profiles(scenario: Scenario, hardware: Hardware, options: Options) -> Iterator[Profile]:
-    known: dict[str, Profile] = {}
+def _plans(scenario: Scenario, hardware: Hardware, options: Options) -> Iterator[Plan]:
+    known: dict[str, Plan] = {}
     for stream in scenario.streams:
-        own = replace(options, precision=stream.precision or options.precision)
-        if (key := repr((stream.model, own))) not in known:
+        own = replace(
+            options,
+            precision=stream.precision or options.precision,
+            weights=stream.weights or options.weights,
+        )
+        if (key := repr((stream.model, stream.reply, own))) not in known:
             with within(scenario.file, stream.name):
-                known[key] = profile_of(stream.model.parsed, hardware, own)
+                known[key] = (
+                    reply_plan(stream.model.language, stream.reply, hardware, own)
+                    if stream.reply
+                    else inference_plan(stream.model.parsed, hardware, own)
+                )
         yield known[key]

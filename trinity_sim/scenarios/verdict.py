@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trinity_sim.hardware import Hardware
-from trinity_sim.results.scenario import ProductMemory, StreamOutcome
+from trinity_sim.results.scenario import ProductMemory, StreamOutcome, Tokens
 from trinity_sim.scenarios.requests import Queue
 from trinity_sim.units import format_quantity
 
@@ -25,37 +25,51 @@ def failures(streams: Sequence[StreamOutcome], memory: ProductMemory, load: floa
         )
         yield f"Memory peaks at {peak}, which is {over} over the pool of {pool}."
     for stream in streams:
-        if stream.deadline_s and not stream.submitted:
+        if is_untested(stream):
             remedy = f'"{stream.after}" completed none' if stream.after else "Extend the duration"
             yield f'"{stream.name}" submitted no request, so its deadline is untested. {remedy}.'
         if stream.lower_bound:
             yield (
-                f'"{stream.name}" has only metadata, so its time and memory are lower bounds and '
-                "cannot pass. Give the model itself."
+                f'"{stream.name}" has only lower bounds for its time and memory, which cannot '
+                "pass. Give a model whose work can all be counted, and not its metadata."
             )
+
+
+def is_untested(stream: StreamOutcome) -> bool:
+    has_deadline = stream.deadline_s or (stream.tokens and stream.tokens.deadline_s)
+    return bool(has_deadline) and not stream.submitted
 
 
 def _losses(stream: StreamOutcome) -> Iterator[str]:
     of_all = f"of {stream.submitted:,} requests"
-    if stream.missed and stream.deadline_s and stream.latency_s.max:
-        deadline, late = (
-            format_quantity(seconds, "time")
-            for seconds in (stream.deadline_s, stream.latency_s.max - stream.deadline_s)
-        )
-        yield f"misses its deadline of {deadline} in {stream.missed:,} {of_all}, by up to {late}"
+    if tokens := stream.tokens:
+        yield from _lateness("first token's deadline", stream, tokens.late_first, of_all)
+        of_later = f"of {tokens.later:,} later tokens"
+        yield from _lateness("token deadline", tokens, tokens.late_later, of_later)
+    else:
+        yield from _lateness("deadline", stream, stream.missed, of_all)
     if stream.cancelled:
         yield f"has {stream.cancelled:,} {of_all} cancelled by its timeout"
     if stream.dropped:
         yield f"has {stream.dropped:,} {of_all} dropped at its queue limit"
 
 
+def _lateness(what: str, timed: StreamOutcome | Tokens, late: int, of_all: str) -> Iterator[str]:
+    if late and timed.deadline_s and timed.latency_s.max:
+        deadline, excess = (
+            format_quantity(seconds, "time")
+            for seconds in (timed.deadline_s, timed.latency_s.max - timed.deadline_s)
+        )
+        yield f"misses its {what} of {deadline} in {late:,} {of_all}, by up to {excess}"
+
+
 def headline(streams: Sequence[StreamOutcome], failures: Sequence[str]) -> str:
     if failures:
         return " ".join(failures)
     spare_s = {
-        stream.name: stream.deadline_s - stream.latency_s.max
+        stream.name: min(allowed_s - taken_s for allowed_s, taken_s in stream.deadlines)
         for stream in streams
-        if stream.deadline_s and stream.latency_s.max
+        if stream.deadlines
     }
     if not spare_s:
         return "No request is lost and memory fits the pool, but no request had a deadline."
@@ -75,10 +89,11 @@ def warnings(queues: Sequence[Queue], hardware: Hardware) -> Iterator[str]:
             "Preemption is assumed to happen between layers and between stripes of fused layers, "
             "at the cost of saving and restoring what is on chip."
         )
-    if len({queue.profile for queue in queues}) < len(queues):
+    if len({queue.stream.model.sha256 for queue in queues}) < len(queues):
         yield "Streams that run the same model are assumed to hold a copy of its weights each."
     trainers = [q for q in queues if q.stream.training and q.stream.training.wait_s]
-    if trainers and len({*trainers, *(q for q in queues if q.profile.host_spans)}) > 1:
+    on_host = [q for q in queues if any(profile.host_spans for profile in q.plan.profiles)]
+    if trainers and len({*trainers, *on_host}) > 1:
         yield (
             "The host is assumed to be one core, so training at an epoch's end holds up the "
             "other streams' work on the host."
@@ -86,9 +101,9 @@ def warnings(queues: Sequence[Queue], hardware: Hardware) -> Iterator[str]:
 
 
 def _stream_warnings(queue: Queue, hardware: Hardware) -> Iterator[str]:
-    footprint, training = queue.profile.footprint, queue.stream.training
-    yield from footprint.warnings
-    if queue.profile.extrapolated:
+    footprint, training = queue.plan.steps[0].footprint, queue.stream.training
+    yield from queue.plan.warnings
+    if any(profile.extrapolated for profile in queue.plan.profiles):
         yield "A long loop was continued at its average pace; --exact runs all of it."
     if footprint.model.batch > 1 and hardware.devices > 1:
         yield "A batch is assumed to run as one request on one device."

@@ -11,6 +11,7 @@ from trinity_sim.analysis.runs import parse_rate
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
+from trinity_sim.graph import Sizes
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
     HardwareSource,
@@ -18,9 +19,9 @@ from trinity_sim.hardware import (
     load_hardware,
     parse_figure,
 )
-from trinity_sim.planning.sweep.axes import Vary, parse_axes
+from trinity_sim.planning.sweep.axes import REPLY_KEYS, Vary, parse_axes
 from trinity_sim.planning.sweep.cluster import on_cluster
-from trinity_sim.planning.sweep.designs import Design, Setup, check_grid, designs_of
+from trinity_sim.planning.sweep.designs import Design, Setup, Sizing, check_grid, designs_of
 from trinity_sim.planning.sweep.extremes import End
 from trinity_sim.planning.sweep.jobs import Backend, Job
 from trinity_sim.planning.sweep.local import available_cores, run_locally
@@ -50,7 +51,11 @@ def sweep(
     overrides: Mapping[str, object] | None = None,
     *,
     target_fps: float | str | None = None,
+    target_tokens: float | str | None = None,
     check_ranges: bool = True,
+    prompt_tokens: int | None = None,
+    new_tokens: int | None = None,
+    cache_precision: str | None = None,
     shapes: Shapes | None = None,
     dims: Mapping[str, int] | None = None,
     batch: int | None = None,
@@ -58,6 +63,7 @@ def sweep(
     trips: int | None = None,
     depth_axes: Mapping[str, int] | None = None,
     precision: str | None = None,
+    weights: str | None = None,
     schedule: str = "fused",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
@@ -68,24 +74,29 @@ def sweep(
 ) -> Sweep:
     """Each model, or each scenario file, on every combination of the values in `vary`.
 
-    `vary` maps a key to a list of values, or to text as `--vary` takes it. With `target_fps`, or
-    with scenarios, the result recommends the smallest design that is enough.
+    `vary` maps a key to a list of values, or to text as `--vary` takes it. With `target_fps`, with
+    `target_tokens` a second, or with scenarios, the result recommends the smallest design that is
+    enough.
     """
     sources = [models] if isinstance(models, str | os.PathLike) else list(dict.fromkeys(models))
     target = None if target_fps is None else parse_rate(target_fps)
+    token_target = None if target_tokens is None else _parse_tokens(target_tokens)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
-    options = Options(precision, schedule, exact)
-    base = Setup(load_hardware(hardware), options, sizes.batch)
+    options = Options(precision, schedule, exact, weights)
+    given = zip(REPLY_KEYS, (prompt_tokens, new_tokens, cache_precision), strict=True)
+    reply = tuple((key, value) for key, value in given if value is not None)
+    base = Setup(load_hardware(hardware), options, Sizing(sizes.batch, reply=reply))
     fixed = {figure_key(k): parse_figure(figure_key(k), v) for k, v in (overrides or {}).items()}
     axes = parse_axes(vary or {})
-    _check_conflicts([key for axis in axes for key in axis.keys], fixed, hardware, base)
+    _check_conflicts([key for axis in axes for key in axis.keys], fixed, hardware, base, sizes)
     check_grid(axes, len(sources))
     designs = designs_of(axes, base, fixed)
     setups = [design.setup for design in designs if design.setup]
     if not setups:
         raise TrinitySimError(f"no design of the sweep is valid: {designs[0].error}")
-    subjects = read_subjects(sources, sizes, skip_passes, setups)
-    goal = goal_of(subjects.values(), target)
+    generates = bool(token_target or setups[0].sizing.reply)
+    subjects = read_subjects(sources, sizes, skip_passes, setups, generates)
+    goal = goal_of(subjects.values(), target, token_target)
 
     with _backend(list(subjects.values()), jobs, scheduler) as backend:
         cache = None if store is None else Store(store)
@@ -107,6 +118,7 @@ def sweep(
         varied={key: tuple(dict.fromkeys(each[key] for each in labels)) for key in labels[0]},
         points=tuple(point for points in by_model.values() for point in points),
         target_fps=target,
+        target_tokens=token_target,
         recommended=verdict.settings if verdict and verdict.met else None,
         verdict=verdict,
         assumption=hardware_info(setups[0].hardware).assumption,
@@ -115,17 +127,32 @@ def sweep(
     )
 
 
+def _parse_tokens(written: float | str) -> float:
+    try:
+        return parse_rate(written)
+    except TrinitySimError:
+        raise TrinitySimError(
+            f'--target-tokens is "{written}". Give tokens a second, as a number above zero.'
+        ) from None
+
+
 def _without(hardware: HardwareInfo, varied: Collection[str]) -> HardwareInfo:
     fixed = {key: figure for key, figure in hardware.parameters.items() if key not in varied}
     return replace(hardware, parameters=fixed)
 
 
 def _check_conflicts(
-    varied: Sequence[str], fixed: Collection[str], hardware: HardwareSource, base: Setup
+    varied: Sequence[str],
+    fixed: Collection[str],
+    hardware: HardwareSource,
+    base: Setup,
+    sizes: Sizes,
 ) -> None:
-    given = dict.fromkeys(fixed, True) | {
+    named = [*(f"dim.{name}" for name in sizes.dims), *(f"shape.{name}" for name in sizes.shapes)]
+    given = dict.fromkeys((*fixed, *named, *dict(base.sizing.reply)), True) | {
         "hardware": hardware != DEFAULT_HARDWARE,
-        "batch": base.batch is not None,
+        "batch": sizes.batch is not None,
+        "weights": base.options.weights is not None,
         "precision": base.options.precision is not None,
         "schedule": base.options.schedule != Options().schedule,
     }

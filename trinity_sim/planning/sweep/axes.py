@@ -8,15 +8,21 @@ from typing import Any, NamedTuple
 
 from trinity_sim.analysis.options import Options, sizes_of
 from trinity_sim.errors import TrinitySimError, suggest
+from trinity_sim.generation.workload import Reply
+from trinity_sim.graph import show_shape
 from trinity_sim.hardware import FIGURES, parse_figure
 from trinity_sim.hardware.figure import Figure
 
 MAX_POINTS = 100_000
-OTHER_KEYS = ("hardware", "precision", "batch", "schedule")
+OPTION_KEYS = ("precision", "weights", "schedule")
+REPLY_KEYS = ("prompt_tokens", "new_tokens", "cache_precision")
+OTHER_KEYS = ("hardware", "batch", *OPTION_KEYS, *REPLY_KEYS)
+NAMED_KEYS = ("dim.", "shape.")  # Each is followed by a name from the model.
 
 Vary = Mapping[str, object]
 
-_BATCH = Figure("count", "Items in one inference", minimum=1)
+_COUNT = Figure("count", "Items or tokens", minimum=1)
+_SIZE = Figure("count", "The size of a dimension", minimum=0)
 _FACTOR = Figure("number", "The ratio of neighbours in a range", minimum=1.01)
 _RANGE = re.compile(r"(?P<low>.+?)\.\.(?P<high>[^:]+)(?::\s*(?P<times>[x*])?(?P<step>.+))?")
 
@@ -37,6 +43,8 @@ def parse_axes(vary: Vary) -> list[Axis]:
 
 
 def label(key: str, value: Any) -> str:
+    if key.startswith("shape."):
+        return show_shape(value)
     return FIGURES[key].text(value) if key in FIGURES else str(value)
 
 
@@ -49,7 +57,7 @@ def check_size(points: int, what: str) -> None:
 
 
 def _axis(spelling: str, written: object) -> Axis:
-    keys = tuple(map(_key, str(spelling).split("+")))
+    keys = tuple(map(_key, re.split(r"\+(?!\s*\d)", str(spelling))))
     try:
         steps = dict.fromkeys(step for item in _items(keys, written) for step in _steps(keys, item))
     except TrinitySimError as error:
@@ -61,8 +69,12 @@ def _axis(spelling: str, written: object) -> Axis:
 
 
 def _key(spelling: str) -> str:
-    key, known = spelling.strip().lower(), (*FIGURES, *OTHER_KEYS)
-    if key not in known:
+    kind, dot, name = spelling.strip().partition(".")
+    if name and kind.lower() + dot in NAMED_KEYS:
+        return kind.lower() + dot + name
+    key = spelling.strip().lower()
+    if key not in (*FIGURES, *OTHER_KEYS):
+        known = (*FIGURES, *OTHER_KEYS, "dim.NAME", "shape.INPUT")
         raise TrinitySimError(f'--vary: unknown key "{spelling}". {suggest(key, known)}')
     return key
 
@@ -100,7 +112,8 @@ def _steps(keys: tuple[str, ...], item: object) -> Iterator[tuple[Any, ...]]:
             yield tuple(_value(key, number) for key in keys)
         return
     parts = [item]
-    if len(keys) > 1 and isinstance(item, str | tuple | list):
+    is_shape = keys[0].startswith("shape.")
+    if len(keys) > 1 and isinstance(item, str | tuple | list) and not is_shape:
         parts = [*(re.split(r"\s*[x\u00d7]\s*(?=\d)", item) if isinstance(item, str) else item)]
     if len(parts) not in (1, len(keys)):
         raise TrinitySimError(
@@ -130,21 +143,27 @@ def _range(spec: Figure, bounds: re.Match[str]) -> Iterator[Decimal]:
 
 
 def _numeric(key: str) -> Figure | None:
-    spec = _BATCH if key == "batch" else FIGURES.get(key)
+    if key.startswith("dim."):
+        return _SIZE
+    spec = _COUNT if key in ("batch", "prompt_tokens", "new_tokens") else FIGURES.get(key)
     return spec if spec and spec.is_numeric else None
 
 
 def _value(key: str, written: Any) -> object:
     if isinstance(written, Decimal):
         written = f"{written:f}"
-    match key:
-        case "hardware":
+    match key.split(".", 1):
+        case ["hardware"]:
             return os.fspath(written) if isinstance(written, os.PathLike) else str(written)
-        case "batch":
+        case ["batch"]:
             return sizes_of(batch=written).batch
-        case "precision":
-            return Options(precision=str(written).lower()).precision
-        case "schedule":
-            return Options(schedule=str(written).lower()).schedule
+        case ["dim", name]:
+            return sizes_of(dims={name: written}).dims[name]
+        case ["shape", name]:
+            shape = written if isinstance(written, Iterable) else str(written)
+            return sizes_of(shapes={name: shape}).shapes[name]  # type: ignore[dict-item]
+        case _ if key in OPTION_KEYS + REPLY_KEYS:
+            text: Any = str(written).strip().lower()
+            return getattr((Options if key in OPTION_KEYS else Reply)(**{key: text}), key)
         case _:
             return parse_figure(key, written)

@@ -8,8 +8,18 @@ from typing import Any, NamedTuple
 
 from trinity_sim.analysis.options import Options
 from trinity_sim.errors import HardwareError
+from trinity_sim.graph import Shape
 from trinity_sim.hardware import FIGURES, Hardware, load_hardware
-from trinity_sim.planning.sweep.axes import Axis, check_size, label
+from trinity_sim.planning.sweep.axes import OPTION_KEYS, REPLY_KEYS, Axis, check_size, label
+
+
+class Sizing(NamedTuple):
+    """What can differ in a model between designs. Names and values are pairs, which hash."""
+
+    batch: int | None = None
+    dims: tuple[tuple[str, int], ...] = ()
+    shapes: tuple[tuple[str, Shape], ...] = ()
+    reply: tuple[tuple[str, Any], ...] = ()  # Of a language model.
 
 
 class Setup(NamedTuple):
@@ -17,7 +27,7 @@ class Setup(NamedTuple):
 
     hardware: Hardware
     options: Options
-    batch: int | None
+    sizing: Sizing
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +69,15 @@ def _design(settings: Mapping[str, Any], base: Setup, overrides: Mapping[str, ob
         hardware = base.hardware.with_figures({**overrides, **figures})
     except HardwareError as error:
         return Design(settings, None, str(error))
-    chosen = {key: settings[key] for key in ("precision", "schedule") if key in settings}
-    options = replace(base.options, **chosen)
-    return Design(settings, Setup(hardware, options, settings.get("batch", base.batch)))
+    options = replace(base.options, **{k: settings[k] for k in OPTION_KEYS if k in settings})
+    sizing = Sizing(
+        settings.get("batch", base.sizing.batch),
+        _named("dim.", settings),
+        _named("shape.", settings),
+        (*base.sizing.reply, *((key, settings[key]) for key in REPLY_KEYS if key in settings)),
+    )
+    return Design(settings, Setup(hardware, options, sizing))
+
+
+def _named(prefix: str, settings: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    return tuple((k.removeprefix(prefix), v) for k, v in settings.items() if k.startswith(prefix))

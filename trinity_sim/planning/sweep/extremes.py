@@ -61,7 +61,7 @@ def _corner(hardware: Hardware, end: End) -> dict[str, Value]:
 def _merit(outcome: Outcome) -> float:
     """Speed, or below zero where something else already fails the design."""
     failures = (outcome.missed or 0) + (not outcome.fits_pool)
-    return -failures or outcome.fps or outcome.time_ratio or 0
+    return -failures or outcome.speed or outcome.time_ratio or 0
 
 
 def _as_text(settings: Mapping[str, Value]) -> tuple[tuple[str, str], ...]:

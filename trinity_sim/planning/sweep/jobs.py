@@ -49,8 +49,8 @@ def chunks_of(jobs: Sequence[Job], workers: int) -> list[Chunk]:
     """
     families: dict[Hashable, dict[Hashable, list[tuple[int, Job]]]] = {}
     for place, job in enumerate(jobs):
-        hardware, options, batch = job.setup
-        array = job.subject, options, batch, figures_up_to(hardware, Stage.COMPUTE)
+        hardware, options, sizing = job.setup
+        array = job.subject, options, sizing, figures_up_to(hardware, Stage.COMPUTE)
         rates = figures_up_to(hardware, Stage.TIMING)
         families.setdefault(array, {}).setdefault(rates, []).append((place, job))
     size = max(1, min(_MAX_CHUNK_JOBS, len(jobs) // workers))

@@ -7,6 +7,7 @@ from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.scenarios.description import Scenario
 from trinity_sim.scenarios.outcome import result_of
 from trinity_sim.scenarios.simulation import simulate
+from trinity_sim.scenarios.verdict import is_untested
 
 _FLATTERED = (
     "Latency and energy count only completed requests, so they and the Pareto front flatter a "
@@ -24,16 +25,16 @@ class ScenarioFile:
         simulation = simulate(self._scenario, setup.hardware, setup.options)
         result = result_of(self._scenario, simulation, exact=setup.options.exact)
         queues = simulation.queues
-        work_j = sum(len(queue.latencies) * queue.profile.work_j for queue in queues)
+        work_j = sum(len(queue.latencies) * queue.plan.work_j for queue in queues)
         span_s = max(result.end_s, result.duration_s or 0)
-        busiest = max(queues, key=lambda queue: queue.submitted * queue.profile.cycles)
+        busiest = max(queues, key=lambda queue: queue.submitted * queue.plan.cycles)
         lost = sum(stream.cancelled + stream.dropped for stream in result.streams)
         return Outcome(
             latency_s=result.worst_latency_s,
             energy_j=work_j + span_s * idle_power_w(setup.hardware),
             dram_footprint_bytes=result.memory.peak_bytes,
             fits_pool=result.memory.fits_pool,
-            bound=busiest.profile.bound,
+            bound=busiest.plan.steps[-1].bound,
             lower_bound=result.lower_bound,
             passed=result.passed,
             time_ratio=_time_ratio(self._scenario, result),
@@ -44,14 +45,14 @@ class ScenarioFile:
 
 def _time_ratio(scenario: Scenario, result: ScenarioResult) -> float | None:
     """The time that there is over the time taken, where that is least."""
-    if any(stream.deadline_s and not stream.submitted for stream in result.streams):
+    if any(map(is_untested, result.streams)):
         return None
     ratios = [1 / result.load] if result.load else []
     for stream, outcome in zip(scenario.streams, result.streams, strict=True):
-        if slowest_s := outcome.latency_s.max:
-            ratios += [
-                limit / slowest_s for limit in (stream.deadline_s, stream.timeout_s) if limit
-            ]
+        ratios += [allowed_s / taken_s for allowed_s, taken_s in outcome.deadlines]
+        slowest_s = outcome.tokens.reply_s.max if outcome.tokens else outcome.latency_s.max
+        if slowest_s and stream.timeout_s:
+            ratios.append(stream.timeout_s / slowest_s)
         if outcome.completed < outcome.submitted:  # Lost requests have no latency to judge.
             ratios.append(outcome.completed / outcome.submitted)
     return min(ratios, default=None)

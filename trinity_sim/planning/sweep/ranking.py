@@ -12,7 +12,7 @@ from trinity_sim.results.sweep import Robustness, SweepPoint, Verdict
 
 
 class Goal(NamedTuple):
-    fps: float | None  # None for scenarios, which bring their own deadlines.
+    speed: float | None  # Frames or tokens a second. Scenarios bring their own deadlines.
 
 
 class Candidate(NamedTuple):
@@ -27,6 +27,7 @@ def point_of(model: str, goal: Goal | None, design: Design, outcome: Outcome) ->
         labels=design.labels,
         latency_s=outcome.latency_s,
         fps=outcome.fps,
+        tokens_per_s=outcome.tokens_per_s,
         energy_j=outcome.energy_j,
         area_mm2=area_mm2(design.setup.hardware) if design.setup else None,
         dram_footprint_bytes=outcome.dram_footprint_bytes,
@@ -44,7 +45,7 @@ def point_of(model: str, goal: Goal | None, design: Design, outcome: Outcome) ->
 def with_front(points: Sequence[SweepPoint]) -> list[SweepPoint]:
     """Marks the Pareto front among one model's points. Equal points share their mark."""
     costs: list[tuple[Any, ...]] = [
-        (point.latency_s, point.energy_j, point.area_mm2) for point in points
+        (p.latency_s, -(p.tokens_per_s or 0), p.energy_j, p.area_mm2) for p in points
     ]
     front: set[tuple[float, ...]] = set()
     for cost in sorted({cost for cost in costs if None not in cost}):
@@ -69,7 +70,7 @@ def choose(designs: Sequence[Design], by_model: Sequence[Sequence[SweepPoint]]) 
 
 def verdict_of(points: Sequence[SweepPoint], goal: Goal) -> Verdict:
     limiting = min(points, key=lambda point: (bool(point.meets_target), _or_ample(point.headroom)))
-    loads = [goal.fps / point.fps for point in points if goal.fps and point.fps]
+    loads = [goal.speed / point.speed for point in points if goal.speed and point.speed]
     return Verdict(
         met=all(point.meets_target for point in points),
         settings=limiting.settings,
@@ -100,14 +101,15 @@ def robustness_of(met: bool, ends: Mapping[str, Outcome], goal: Goal) -> Robustn
 
 
 def _headroom(outcome: Outcome, goal: Goal) -> float | None:
-    ratio = outcome.fps / goal.fps if outcome.fps and goal.fps else outcome.time_ratio
+    ratio = outcome.speed / goal.speed if outcome.speed and goal.speed else outcome.time_ratio
     return None if ratio is None else ratio - 1
 
 
 def _meets(outcome: Outcome, goal: Goal) -> bool:
-    if goal.fps is None:
+    if goal.speed is None:
         return outcome.passed
-    return (outcome.fps or 0) >= goal.fps and bool(outcome.fits_pool) and not outcome.lower_bound
+    is_fast = (outcome.speed or 0) >= goal.speed
+    return is_fast and bool(outcome.fits_pool) and not outcome.lower_bound
 
 
 def _size(candidate: Candidate) -> tuple[float, ...]:

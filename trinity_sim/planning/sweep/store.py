@@ -26,11 +26,11 @@ def code_version() -> str:
 
 
 def key_of(subject: Subject, job: Job) -> str:
-    hardware, options, batch = job.setup
+    hardware, options, sizing = job.setup
     figures = {key: hardware.value(key) for key in FIGURES}
     uncertain = uncertain_keys(hardware) if job.end else []
     ranges = {key: hardware.provenance(key).plausible for key in uncertain}
-    request = asdict(options), batch, job.end, job.search
+    request = asdict(options), sizing, job.end, job.search
     return _digest([code_version(), subject.digest, figures, ranges, request])
 
 

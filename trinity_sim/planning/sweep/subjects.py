@@ -1,6 +1,7 @@
 """What is swept. A subject carries its files' bytes, so that a worker needs no disk."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -9,7 +10,8 @@ from trinity_sim.analysis.options import Model, parse_model
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import Sizes
-from trinity_sim.planning.sweep.designs import Setup
+from trinity_sim.hardware import Hardware
+from trinity_sim.planning.sweep.designs import Setup, Sizing
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Outcome:
     error: str | None = None
     warnings: tuple[str, ...] = ()
     moved: tuple[tuple[str, str], ...] = ()  # The figures that a search of the ranges changed.
+    tokens_per_s: float | None = None
+
+    @property
+    def speed(self) -> float | None:
+        return self.fps or self.tokens_per_s
 
 
 class Subject(Protocol):
@@ -51,31 +58,35 @@ class ModelFile:
     def __post_init__(self) -> None:
         self.sha256 = hashlib.sha256(self.data).hexdigest()
         self.digest = repr((self.file_name, self.sha256, self.sizes, sorted(self.skip_passes)))
-        self._models: dict[int | None, Model | str] = {}
+        self._models: dict[Sizing, Model | str] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_models": {}}  # Bytes travel; each process parses them once.
 
-    def model(self, batch: int | None) -> Model:
-        if batch not in self._models:
-            sizes = replace(self.sizes, batch=batch)
+    def name(self, sizing: Sizing) -> str:
+        return self.model(sizing).content.name
+
+    def model(self, sizing: Sizing) -> Model:
+        if sizing not in self._models:
+            sizes = replace(
+                self.sizes,
+                batch=sizing.batch,
+                dims={**self.sizes.dims, **dict(sizing.dims)},
+                shapes={**self.sizes.shapes, **dict(sizing.shapes)},
+            )
             try:
-                self._models[batch] = parse_model(
+                self._models[sizing] = parse_model(
                     self.file_name, self.data, sizes, self.skip_passes
                 )
             except ModelError as error:
-                self._models[batch] = str(error)
-        if isinstance(model := self._models[batch], str):
+                self._models[sizing] = str(error)
+        if isinstance(model := self._models[sizing], str):
             raise ModelError(model)
         return model
 
     def run(self, setup: Setup) -> Outcome:
-        run = run_model(self.model(setup.batch), setup.hardware, setup.options, brief=True)
+        run = run_model(self.model(setup.sizing), setup.hardware, setup.options, brief=True)
         totals = run.totals
-        # Every design would word this one differently, and `fits_pool` says it.
-        about_pool = not totals.fits_pool and next(
-            size_warnings({}, totals.dram_footprint_bytes, setup.hardware)
-        )
         return Outcome(
             totals.latency_s,
             totals.fps,
@@ -84,5 +95,13 @@ class ModelFile:
             totals.fits_pool,
             totals.bound,
             totals.lower_bound,
-            warnings=tuple(warning for warning in run.warnings if warning != about_pool),
+            warnings=design_warnings(run.warnings, totals.dram_footprint_bytes, setup.hardware),
         )
+
+
+def design_warnings(
+    warnings: Sequence[str], size_bytes: int, hardware: Hardware
+) -> tuple[str, ...]:
+    """Without the one about the pool, which every design would word differently."""
+    about_pool = size_bytes > hardware.dram.pool and next(size_warnings({}, size_bytes, hardware))
+    return tuple(warning for warning in warnings if warning != about_pool)

@@ -2,15 +2,24 @@
 
 from collections.abc import Mapping
 
-from trinity_sim.errors import ModelError
+from trinity_sim.errors import ModelError, TrinitySimError
 from trinity_sim.files import parse_document
-from trinity_sim.readers.formats import Format, detect_format
+from trinity_sim.readers.formats import Format, detect_format, is_configuration
 from trinity_sim.readers.language.configuration import read_configuration
 from trinity_sim.readers.language.decoder import Decoder, Step
 from trinity_sim.readers.language.transformer import ConfiguredDecoder
 from trinity_sim.readers.refusals import as_model_error
 
-__all__ = ["Decoder", "Step", "read_decoder"]
+__all__ = ["Decoder", "Step", "only_generates", "read_decoder"]
+
+
+def only_generates(name: str, data: bytes) -> bool:
+    """Whether a file is a configuration. An ONNX decoder can also run as one inference."""
+    try:
+        is_document = detect_format(data, name) is Format.DESCRIPTION
+        return is_document and is_configuration(parse_document(data, name))
+    except TrinitySimError:
+        return False
 
 
 def read_decoder(data: bytes, name: str, dims: Mapping[str, int]) -> Decoder:

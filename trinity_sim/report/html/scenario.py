@@ -8,9 +8,9 @@ from trinity_sim.report.plots.streams import latencies
 from trinity_sim.report.text.scenario import (
     COUNT_HEADINGS,
     SCOPE,
-    chain_and_epoch_facts,
     count_rows,
     product_facts,
+    stream_facts,
     time_cell,
 )
 from trinity_sim.report.words import percent, shorten, size
@@ -50,7 +50,7 @@ def scenario_page(result: ScenarioResult) -> Page:
         ],
         facts=[
             *(("Also", text) for text in others),
-            *chain_and_epoch_facts(result),
+            *stream_facts(result),
             *product_facts(result),
         ],
         notes=[result.assumption, SCOPE],

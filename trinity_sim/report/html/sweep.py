@@ -15,7 +15,7 @@ def sweep_page(sweep: Sweep) -> Page:
     facts = list(text.verdict_facts(sweep)) if text.has_target(sweep) else []
     if facts:
         verdict = "{}: {}.".format(*facts[0])
-    headings = [">latency", ">fps", ">energy", ">mm2", ">DRAM", "result"]
+    headings = [*text.cost_headings(sweep, ">fps"), "result"]
     points = Rows(
         ["", "model", *sweep.varied, *headings],
         [_point_row(point, sweep) for point in sweep.points],

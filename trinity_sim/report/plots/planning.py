@@ -23,10 +23,10 @@ def pareto(sweep: Sweep, ax: Axes | None = None) -> Axes:
     points = [point for point in sweep.points if point.latency_s and point.area_mm2]
     if not points:
         return style.say_empty(ax, "No design runs a model.")
-    has_rates = all(point.fps for point in points)
+    has_rates = all(point.speed for point in points)
 
     def place(chosen: list[SweepPoint]) -> list[list[float]]:
-        speeds = [p.fps or 0 if has_rates else (p.latency_s or 0) * 1e3 for p in chosen]
+        speeds = [p.speed or 0 if has_rates else (p.latency_s or 0) * 1e3 for p in chosen]
         return [[point.area_mm2 or 0 for point in chosen], speeds]
 
     looks = zip(itertools.cycle(_COLOURS), itertools.cycle(_MARKERS))
@@ -42,14 +42,15 @@ def pareto(sweep: Sweep, ax: Axes | None = None) -> Axes:
         areas, speeds = place(own)
         best = (np.maximum if has_rates else np.minimum).accumulate(speeds)
         ax.step(areas, best, where="post", color=colour, linewidth=1, alpha=0.6)
-    if sweep.target_fps and has_rates:
-        ax.axhline(sweep.target_fps, color=style.RED, linestyle="--", linewidth=1, label="target")
+    if (target := sweep.target_fps or sweep.target_tokens) and has_rates:
+        ax.axhline(target, color=style.RED, linestyle="--", linewidth=1, label="target")
     if sweep.recommended is not None:
         ax.plot(
             *place([point for point in points if point.settings == sweep.recommended]), "o",
             color=style.BLACK, fillstyle="none", markersize=12, label="recommended",
         )  # fmt: skip
-    ax.set(yscale="log", ylabel="Frames a second" if has_rates else "Latency (ms)")
+    rate = f"{'Tokens' if sweep.generates else 'Frames'} a second"
+    ax.set(yscale="log", ylabel=rate if has_rates else "Latency (ms)")
     ax.set_xlabel("Area (mm\u00b2). Filled points are on the Pareto front")
     style.plain_log_ticks(ax.yaxis)
     ax.grid(color=style.PALE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trinity_sim.report import words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import percent, size
-from trinity_sim.results.scenario import ScenarioResult, StreamOutcome
+from trinity_sim.results.scenario import ScenarioResult, StreamOutcome, Tokens
 
 SCOPE = (
     "Latency runs from a request's submission to its padded outputs in DRAM. It includes "
@@ -26,7 +26,7 @@ def scenario_text(result: ScenarioResult) -> str:
         table(COUNT_HEADINGS, count_rows(result, _NAME_WIDTH)),
         _latencies(result),
         _splits(result),
-        facts([*chain_and_epoch_facts(result), *product_facts(result)]),
+        facts([*stream_facts(result), *product_facts(result)]),
         "\n".join(map(paragraph, (result.assumption, SCOPE))),
     )
 
@@ -47,13 +47,18 @@ def _latencies(result: ScenarioResult) -> str:
     return table(
         ["latency", ">mean", ">p50", ">p95", ">p99", ">max", ">deadline"],
         (
-            [
-                _name(stream),
-                *map(time_cell, (*stream.latency_s.to_dict().values(), stream.deadline_s)),
-            ]
+            [name, *map(time_cell, (*timed.latency_s.to_dict().values(), timed.deadline_s))]
             for stream in result.streams
+            for name, timed in _timed(stream)
         ),
     )
+
+
+def _timed(stream: StreamOutcome) -> list[tuple[str, StreamOutcome | Tokens]]:
+    name = _name(stream)
+    if not stream.tokens:
+        return [(name, stream)]
+    return [(f"{name}, first token", stream), (f"{name}, later tokens", stream.tokens)]
 
 
 def _splits(result: ScenarioResult) -> str:
@@ -73,7 +78,7 @@ def _splits(result: ScenarioResult) -> str:
     )
 
 
-def chain_and_epoch_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
+def stream_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
     leaders = {stream.name: stream.after for stream in result.streams}
     for stream in result.streams:
         if (latency := stream.chain_latency_s) and stream.completed:
@@ -84,6 +89,14 @@ def chain_and_epoch_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
                 "Chain",
                 f"{' > '.join(chain)}, end to end: mean {time_cell(latency.mean)}, "
                 f"p99 {time_cell(latency.p99)}, max {time_cell(latency.max)}",
+            )
+        if (tokens := stream.tokens) and tokens.tokens_per_s:
+            due = f" against {time_cell(tokens.deadline_s)}" if tokens.deadline_s else ""
+            yield (
+                "Tokens",
+                f"{stream.name}: {words.number(tokens.tokens_per_s)} a second, at most "
+                f"{time_cell(tokens.latency_s.max)} apart{due}; a reply of {tokens.new_tokens:,} "
+                f"takes {time_cell(tokens.reply_s.mean)}. Its other times are to the first token",
             )
         if epochs := stream.epochs:
             samples = sum(epoch.samples for epoch in epochs)

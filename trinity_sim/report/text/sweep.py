@@ -31,7 +31,11 @@ def title(sweep: Sweep) -> str:
 
 def verdict_facts(sweep: Sweep) -> Iterator[tuple[str, str]]:
     """For a sweep that has a target."""
-    goal = f"{sweep.target_fps:g} frames a second" if sweep.target_fps else "every deadline"
+    target, items = (
+        sweep.target_fps or sweep.target_tokens,
+        "tokens" if sweep.generates else "frames",
+    )
+    goal = f"{target:g} {items} a second" if target else "every deadline"
     if not (verdict := sweep.verdict):
         yield "Recommended", f"none: no design can run all that was given, so none meets {goal}"
         return
@@ -71,14 +75,15 @@ def _margin(headroom: float) -> str:
 def _standing(point: SweepPoint) -> str:
     parts = []
     if point.headroom is not None:
-        at = f"at {words.number(point.fps)} frames a second" if point.fps else "at its tightest"
-        parts.append(f"{_margin(point.headroom)} {at}")
+        items = "frames" if point.fps else "tokens"
+        at = f"{words.number(point.speed)} {items} a second" if point.speed else "its tightest"
+        parts.append(f"{_margin(point.headroom)} at {at}")
     if point.missed:
         parts.append(f"{point.missed:,} requests late or lost")
     if not point.fits_pool:
         parts.append(f"{size(point.dram_footprint_bytes or 0)} is over the pool")
     if point.lower_bound:
-        parts.append("but metadata gives only a lower bound, which cannot pass")
+        parts.append("but its time is only a lower bound, which cannot pass")
     return f"{point.model}: {', '.join(parts) or 'no deadline was tested'}"
 
 
@@ -114,7 +119,8 @@ def legend(sweep: Sweep) -> str:
         chosen = f" > is the {'recommended' if sweep.verdict.met else 'closest'} design."
     scenario = " A scenario shows its slowest request and its whole energy."
     is_scenario = any(point.missed is not None for point in sweep.points)
-    return f"* is on the Pareto front of latency, energy and area.{chosen}{scenario * is_scenario}"
+    costs = "both times, a reply's energy" if sweep.generates else "latency, energy"
+    return f"* is on the Pareto front of {costs} and area.{chosen}{scenario * is_scenario}"
 
 
 def _model_table(sweep: Sweep, model: str, all_points: bool) -> str:
@@ -125,7 +131,7 @@ def _model_table(sweep: Sweep, model: str, all_points: bool) -> str:
     headings = [
         "",
         *_key_headings(list(sweep.varied)),
-        *(">latency", ">missed" if is_scenario else ">fps", ">energy", ">mm2", ">DRAM"),
+        *cost_headings(sweep, ">missed" if is_scenario else ">fps"),
         "result" if has_target(sweep) else "bound by",
     ]
     lines = [paragraph(model)] if len(sweep.models) > 1 else []
@@ -178,7 +184,12 @@ def marks(point: SweepPoint, verdict: Verdict | None) -> str:
 
 
 def speed_cell(point: SweepPoint) -> str:
-    return words.number(point.fps) if point.fps else ""
+    return words.number(point.speed) if point.speed else ""
+
+
+def cost_headings(sweep: Sweep, pace: str) -> list[str]:
+    times = [">first token", ">tokens/s"] if sweep.generates else [">latency", pace]
+    return [*times, ">energy", ">mm2", ">DRAM"]
 
 
 def cost_cells(point: SweepPoint, pace: str) -> list[str]:

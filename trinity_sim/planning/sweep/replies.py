@@ -1,0 +1,40 @@
+"""A language model as the subject of a sweep."""
+
+from dataclasses import replace
+
+from trinity_sim.generation.timing import run_reply
+from trinity_sim.generation.workload import LanguageModel, Reply
+from trinity_sim.planning.sweep.designs import Setup, Sizing
+from trinity_sim.planning.sweep.subjects import Outcome, design_warnings
+
+
+class LanguageFile:
+    def __init__(self, model: LanguageModel) -> None:
+        self.sha256 = model.sha256
+        self.digest = repr((model, self.sha256))
+        self._given = model
+        self._models = {Sizing().dims: model}
+
+    def name(self, sizing: Sizing) -> str:
+        model, reply = self._at(sizing)
+        model.check(reply)
+        return model.prefill(reply).content.name
+
+    def run(self, setup: Setup) -> Outcome:
+        result = run_reply(*self._at(setup.sizing), setup.hardware, setup.options)
+        return Outcome(
+            latency_s=result.first_token_s,
+            tokens_per_s=result.tokens_per_s,
+            energy_j=result.energy_j,
+            dram_footprint_bytes=result.dram_footprint_bytes,
+            fits_pool=result.fits_pool,
+            bound=result.decode.bound,
+            lower_bound=result.lower_bound,
+            warnings=design_warnings(result.warnings, result.dram_footprint_bytes, setup.hardware),
+        )
+
+    def _at(self, sizing: Sizing) -> tuple[LanguageModel, Reply]:
+        if sizing.dims not in self._models:
+            dims = {**self._given.dims, **dict(sizing.dims)}
+            self._models[sizing.dims] = replace(self._given, dims=dims)
+        return self._models[sizing.dims], Reply(batch=sizing.batch or 1, **dict(sizing.reply))
