@@ -68,3 +68,14 @@ def test_streams_and_measurements_take_them_too():
     assert trinity_sim.scenario("s.json").streams[0].alone_s == run.totals.latency_s
     (case,) = trinity_sim.compare("t.csv").cases
     assert (case.predicted_cycles, case.macs) == (run.totals.cycles, 5 * TRIP_MACS)
+
+
+@pytest.mark.parametrize("command", [["run"], ["run", "--advise"], ["footprint"]])
+def test_weights_are_stored_as_asked(command, tmp_path):
+    (model := tmp_path / "dense.toml").write_text(
+        'format_version = 1\ninputs = [{name = "x", shape = [1, 512], dtype = "int8"}]\n'
+        'layers = [{op = "dense", out_channels = 256, bias = false}]\n'
+    )
+    outcome = CliRunner().invoke(cli, [*command, str(model), "--weights=int4/16", "--json=-"])
+    totals = json.loads(outcome.stdout)["totals"]
+    assert (totals["weight_bytes"], totals["weight_padded_bytes"]) == (65_536, 65_536 + 16_384)

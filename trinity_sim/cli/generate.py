@@ -13,7 +13,6 @@ from trinity_sim.cli.options import (
     hardware_options,
     output_options,
     token_options,
-    weights_option,
 )
 from trinity_sim.cli.output import deliver
 from trinity_sim.generation import api
@@ -26,7 +25,6 @@ from trinity_sim.report.text.generation import generation_text
 @token_options
 @batch_option
 @dim_option
-@weights_option
 @compiling_options
 @exact_option
 @output_options(json="the whole result as JSON", csv="the simulated steps as CSV", html="a report")

@@ -102,6 +102,7 @@ compiling_options = together(
         type=click.Choice(PRECISIONS, case_sensitive=False),
         help="What floats become; int8 by default. It retypes quantised tensors too.",
     ),
+    weights_option,
     schedule_option,
     click.option(
         "--no-pass",

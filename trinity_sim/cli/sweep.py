@@ -16,7 +16,6 @@ from trinity_sim.cli.options import (
     model_options,
     output_options,
     token_options,
-    weights_option,
 )
 from trinity_sim.cli.output import check_paths, deliver
 from trinity_sim.errors import TrinitySimError
@@ -52,7 +51,6 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 )  # fmt: skip
 @hardware_options
 @model_options
-@weights_option
 @token_options
 @exact_option
 @click.option("--jobs", type=int, metavar="N", help="Processes to use; by default one a core.")
