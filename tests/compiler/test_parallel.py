@@ -1,8 +1,11 @@
 """Arrays that take several pixels, several cores, and a DLA and a DSP that work together."""
 
+import json
+
 import pytest
 import simpy
 
+import trinity_sim
 from tests.hardware.test_mechanisms import ROUND, WHOLE, run
 from tests.networks import UNPADDED, conv, network, traffic, verified_run
 from trinity_sim.analysis.execution import execute
@@ -11,6 +14,7 @@ from trinity_sim.hardware import load_hardware, target_of
 from trinity_sim.hardware.link import Link
 from trinity_sim.machine import Device, Dram, run_alone
 from trinity_sim.program import Compute, Group, Repeat, Ring, Slots, Transfer
+from trinity_sim.report.traces import to_trace
 from trinity_sim.work import Unit, Work
 
 AMPLE_DRAM = {"dram__bandwidth": "16000 GB/s", "dma__bytes_per_cycle": 16}
@@ -142,3 +146,50 @@ def test_a_chain_goes_on_after_a_shuffle():
     layers = conv(48, 3, **SAME), {"op": "depth_to_space", "factor": 2}, conv(3, 3, **SAME)
     result = verified_run(network([1, 300, 300, 3], *layers), UNPADDED | {"dram.bandwidth": 1e9})
     assert traffic(result) == 3 * (300 * 300 + 600 * 600) + result.totals.weight_bytes
+
+
+PIXEL_ARRAY = {"dla.rows": 16, "dla.columns": 16, "dla.pixels": 16, "dla.buffer": "1 MiB"}
+
+
+def test_an_upscaler_to_4k_runs_near_its_array_time():
+    """Its six convolutions and two adds take 56 steps for every 16 pixels: 7.26 ms."""
+    totals = verified_run(load_model("upscaler", sizes_of()), PIXEL_ARRAY | UNPADDED).totals
+    assert totals.latency_s == pytest.approx(1_080 * 1_920 / 16 * 56 / 1e9, rel=0.05)
+    assert totals.dram_write_bytes == 2_160 * 3_840
+
+
+@pytest.mark.parametrize("name", ["detector-v8", "mobilenet-v2"])
+def test_the_shortcut_holds_with_pixels_cores_and_the_link(name):
+    figures, model = {"dla.pixels": 2, "dla.cores": 2, "dla.rows": 16}, load_model(name, sizes_of())
+    quick, exact = (verified_run(model, figures, exact=exact) for exact in (False, True))
+    assert max(group.cores for group in quick.groups) == 2
+    assert quick.totals.cycles == pytest.approx(exact.totals.cycles, rel=0.01)
+    assert traffic(quick) == traffic(exact)
+
+
+def test_a_trace_has_the_lanes_of_every_core():
+    result = run((1, 64, 64, 16), conv(16, 3), dla__cores=2, **AMPLE_DRAM)
+    events = json.loads(to_trace(result))["traceEvents"]
+    names = [event["args"]["name"] for event in events if event["name"] == "thread_name"]
+    assert [sum(f"core {core}" in name for name in names) for core in (1, 2)] == [3, 3]
+    moved = sum(
+        event["args"]["dram_bytes"] for event in events if "dur" in event and "args" in event
+    )
+    assert moved == pytest.approx(traffic(result), rel=0.001)
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_a_scenario_preempts_and_replays_several_cores(tmp_path, devices):
+    streams = [
+        {"name": "long", "model": "unet", "rate": 120, "priority": "low"},
+        {"name": "short", "model": "resnet-18", "rate": 230, "priority": "high"},
+    ]
+    file = tmp_path / "two.json"
+    file.write_text(json.dumps({"format_version": 1, "duration": "30 ms", "streams": streams}))
+    replay, exact = (
+        trinity_sim.scenario(file, overrides={"dla.cores": 2, "devices": devices}, exact=exact)
+        for exact in (False, True)
+    )
+    assert (replay.streams[0].preemptions > 0) == (devices == 1)
+    for quick, slow in zip(replay.streams, exact.streams, strict=True):
+        assert quick.latency_s.mean == pytest.approx(slow.latency_s.mean, rel=0.04)

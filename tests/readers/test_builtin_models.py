@@ -20,6 +20,25 @@ def detector_macs():
     return sum((side * k) ** 2 * cin * cout for side, k, cin, cout in backbone + large + small)
 
 
+def detector_v8_macs():
+    """4.37 billion, where YOLOv8n is published with 8.7 GFLOPs."""
+
+    def split(side, inputs, channels, bottlenecks):
+        half = channels // 2
+        joined = (2 + bottlenecks) * half
+        return side**2 * ((inputs + joined) * channels + bottlenecks * 18 * half**2)
+
+    stages = [(160, 32, 1), (80, 64, 2), (40, 128, 2), (20, 256, 1)]
+    backbone = 320**2 * 27 * 16 + 20**2 * 256 * (128 + 512)
+    backbone += sum(side**2 * 9 * c * c // 2 + split(side, c, c, n) for side, c, n in stages)
+    merges = [(40, 384, 128), (80, 192, 64), (40, 192, 128), (20, 384, 256)]
+    neck = sum(split(*merge, 1) for merge in merges) + 9 * (40**2 * 64**2 + 20**2 * 128**2)
+    heads = [(80, 64), (40, 128), (20, 256)]
+    return (
+        backbone + neck + sum(s**2 * (9 * c * w + 10 * w * w) for s, c in heads for w in (64, 80))
+    )
+
+
 MACS = {
     # Those of the ONNX and TFLite exports of the same networks.
     "mobilenet-v2": 300_774_272,
@@ -42,6 +61,8 @@ MACS = {
     "espcn": 540 * 960 * (25 * 64 + 9 * 64 * 32 + 9 * 32 * 4),
     "unet": unet_macs(),
     "detector": detector_macs(),
+    "upscaler": 1080 * 1920 * 9 * 16 * (1 + 4 * 16 + 4),
+    "detector-v8": detector_v8_macs(),
 }
 
 
@@ -63,6 +84,8 @@ def test_macs(name):
         *[(name, 3, (2, 1000)) for name in MACS if "net-" in name],
         ("unet", 3, (2, 1080, 1921, 2)),
         ("detector", 3, (2, 34, 61, 255)),
+        ("detector-v8", 3, (2, 135, 241, 144)),
+        ("upscaler", 1, (2, 2160, 3842, 1)),
         ("espcn", 1, (2, 2160, 3842, 1)),
         ("fsrcnn", 1, (2, 1080, 1921, 16)),
         ("keyword-spotter", 1, (2, 12)),

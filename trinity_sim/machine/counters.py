@@ -82,21 +82,20 @@ class Meter:
     def summary(self, group: Group, target: Target, overhead_cycles: int) -> GroupTiming:
         layers = tuple(LayerCounters() for _ in range(len(group.layers) + 1))
         busy: Counter[str] = Counter()
+        on_dsp: Counter[int] = Counter()
         for step in self._steps:
             counters = self.counters[step.first_counter : step.first_counter + COUNTERS_PER_STEP]
             _count(layers[step.command.layer], step, counters, target)
             busy[step.lane] += counters[BUSY]
+            if step.lane == "dsp":
+                on_dsp[step.command.layer] += counters[BUSY]
         demands = self._demands(target, overhead_cycles)
         # An average pace can fall just short of what the busiest resource needs.
         cycles = max(self.cycle, *map(round, demands.values())) if self.extrapolated else self.cycle
         layers[0].issue_stall_cycles += overhead_cycles
         layers[0].input_stall_cycles = max(0, layers[0].input_stall_cycles - overhead_cycles)
         if "dla" in busy and "dsp" in busy:
-            aside = {step.command.layer for step in self._steps if step.lane == "dsp"}
-            aside -= {step.command.layer for step in self._steps if step.lane == "dla"}
-            _hide(
-                [layers[index] for index in sorted(aside)], sum(x.cycles for x in layers) - cycles
-            )
+            _hide(layers, on_dsp, sum(layer.cycles for layer in layers) - cycles)
         _settle_stalls(layers[:-1], cycles, self._last_step)
         bound = "host" if "host" in busy else max(demands, key=demands.__getitem__)
         stripes, slices = self.counters[-1], tuple(self._slices)
@@ -152,16 +151,13 @@ def _count(layer: LayerCounters, step: Step, counters: Sequence[int], target: Ta
         layer.sram_write_bytes += runs * int(written) * step.cores
 
 
-def _hide(layers: Sequence[LayerCounters], overlap_cycles: int) -> None:
-    """Where both units work, the time counts for the DLA's layers, and not for these."""
-    left_cycles = sum(layer.cycles for layer in layers)
-    for layer in layers:
-        own = layer.cycles
-        hidden = min(own, max(0, overlap_cycles) * own // max(1, left_cycles))
+def _hide(layers: Sequence[LayerCounters], on_dsp: Counter[int], overlap_cycles: int) -> None:
+    """Where both units work at once, the time counts for the DLA's commands."""
+    left_cycles = on_dsp.total()
+    for index, own in sorted(on_dsp.items()):
+        layer, hidden = layers[index], min(own, max(0, overlap_cycles) * own // max(1, left_cycles))
         overlap_cycles, left_cycles = overlap_cycles - hidden, left_cycles - own
-        for cause in ("input", "output", "issue"):
-            hidden += _add_stall(layer, cause, -hidden)
-        layer.hidden_cycles = hidden
+        layer.hidden_cycles = hidden + _add_stall(layer, "issue", -hidden)
 
 
 def _settle_stalls(layers: Sequence[LayerCounters], cycles: int, last_step: Step | None) -> None:

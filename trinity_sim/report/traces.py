@@ -20,8 +20,7 @@ Event = dict[str, Any]
 
 def to_trace(run: Run) -> str:
     events: list[Event] = [{"ph": "M", "name": "process_name", "args": {"name": title(run)}}]
-    tracks = {name: [a for a in run.timeline if a.lane == lane] for lane, name in LANES.items()}
-    slices = {name: list(_slices(run, activities)) for name, activities in tracks.items()}
+    slices = {name: list(_slices(run, activities)) for name, activities in _tracks(run)}
     # This track ends at the latency even where the last cycles keep no lane busy.
     slices["Inference"] = [{"name": run.model.name, **_span(run, 0, run.totals.cycles)}]
     for track, (name, own) in enumerate(slices.items(), 1):
@@ -56,6 +55,23 @@ def to_tracealloc(result: Footprint) -> str:
         for memory, buffers in memories(result).items()
     ]
     return json.dumps({"schema_version": 1, "segments": segments}, indent=1) + "\n"
+
+
+def _tracks(run: Run) -> Iterator[tuple[str, list[Activity]]]:
+    """Each further core has the DLA's lanes again, for the groups that it takes part in."""
+    cores = [1 if each.group is None else run.groups[each.group].cores for each in run.layers]
+    for core in range(max(cores)):
+        for lane, name in LANES.items():
+            is_own = lane.startswith("dla")
+            if is_own or not core:
+                yield (
+                    f"{name}, core {core + 1}" if is_own and max(cores) > 1 else name,
+                    [
+                        each._replace(dram_bytes=each.dram_bytes / cores[each.layer])
+                        for each in run.timeline
+                        if each.lane == lane and core < cores[each.layer]
+                    ],
+                )
 
 
 def _slices(run: Run, activities: Sequence[Activity]) -> Iterator[Event]:

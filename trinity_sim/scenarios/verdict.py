@@ -81,6 +81,11 @@ def headline(streams: Sequence[StreamOutcome], failures: Sequence[str]) -> str:
 
 
 def warnings(queues: Sequence[Queue], hardware: Hardware) -> Iterator[str]:
+    if hardware.weights.resident and len(queues) > 1:
+        yield (
+            "Each stream is assumed to keep its own resident weights. Where they must share "
+            "weights.resident, or replace each other's, set it to one stream's part."
+        )
     for queue in queues:
         for warning in _stream_warnings(queue, hardware):
             yield f"{queue.stream.name}: {warning}"

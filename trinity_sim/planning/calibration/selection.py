@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -42,7 +41,7 @@ def widened(hardware: Hardware) -> Hardware:
     sources = dict(hardware.sources)
     for key, ends in _BOARD_RANGES.items():
         if (known := hardware.provenance(key)) == Hardware().provenance(key):
-            sources[key] = replace(known, plausible=tuple(map(FIGURES[key].parse, ends)))
+            sources[key] = known._replace(plausible=tuple(map(FIGURES[key].parse, ends)))
     return replace(hardware, sources=sources)
 
 
