@@ -142,5 +142,5 @@ def _breach(
     elif lower_bound:
         yield (
             f"the {what} is only a lower bound, so it cannot pass the budget of "
-            f"{allowed}. Give the model itself, with all its sizes known."
+            f"{allowed}. Give the model itself, with all its sizes and all its operators known."
         )

@@ -57,7 +57,7 @@ class MemoryTotals(Record):
     dram_padding_bytes: int  # In the weights, inputs and outputs, and the arena when fullest.
     dla_buffer_peak_bytes: int
     fits_pool: bool
-    lower_bound: bool  # From the inputs and outputs alone: the true figures can only be larger.
+    lower_bound: bool  # Some work is unknown, so the true figures can only be larger.
 
 
 @dataclass(frozen=True)
@@ -73,3 +73,8 @@ class Footprint(Result):
     buffers: tuple[BufferFootprint, ...]
     passes: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def has_only_ports(self) -> bool:
+        """Whether nothing was compiled, as for metadata."""
+        return self.totals.lower_bound and not self.totals.dram_footprint["program"]

@@ -23,7 +23,7 @@ class SweepPoint(Record):
     dram_footprint_bytes: int | None
     fits_pool: bool | None
     bound: str | None  # What holds up the most cycles.
-    lower_bound: bool  # From metadata alone, so it meets no target.
+    lower_bound: bool  # Some work is unknown, so it meets no target.
     headroom: float | None  # Speed / target - 1; in a scenario, that of the tightest limit.
     missed: int | None  # A scenario's requests that were late, cancelled or dropped.
     meets_target: bool | None  # In time and within the pool. None where there is no target.

@@ -94,7 +94,7 @@ def _advice(result: Footprint) -> Iterator[Section]:
 
 
 def _time_sections(run: Run) -> Iterator[Section]:
-    if run.totals.lower_bound:
+    if run.has_only_ports:
         return
     causes: Counter[str] = Counter()
     for layer in run.layers:
@@ -129,7 +129,7 @@ def _memory_sections(result: Footprint) -> Iterator[Section]:
         [partial(memory.padding, result)],
         [_ports(result)],
     )
-    if not result.totals.lower_bound:
+    if not result.has_only_ports:
         shown = [name for name in memories(result) if name in ("dram", "dla.buffer")]
         maps = [partial(memory.memory_map, result, memory=name) for name in shown]
         yield Section("Memory map", plots=maps, tables=[_buffers(result)])

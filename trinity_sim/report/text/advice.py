@@ -24,7 +24,7 @@ def advice_text(result: Footprint) -> str:
 
 def introduction(result: Advised) -> str:
     is_timed = isinstance(result, AdvisedRun)
-    if result.totals.lower_bound:
+    if result.has_only_ports:
         return "Advice needs the model itself, not only its metadata."
     if not result.advice:
         return f"Nothing that was tried saves 1% of the {'time or the ' * is_timed}memory."

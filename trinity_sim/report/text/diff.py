@@ -45,7 +45,7 @@ def diff_text(diff: Diff, *, all_layers: bool = False) -> str:
 def verdict(diff: Diff) -> str:
     a, b = diff.a.totals, diff.b.totals
     if a.lower_bound or b.lower_bound:
-        return "A side that is only metadata gives lower bounds, so neither is shown to be better."
+        return "A side has only lower bounds, so neither is shown to be better."
     time = _more_or_less(diff.latency_change_s, a.latency_s, duration, "time")
     memory = _more_or_less(diff.dram_footprint_change_bytes, a.dram_footprint_bytes, size, "DRAM")
     return f"B takes {time} and {memory}."

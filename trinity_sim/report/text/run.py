@@ -22,7 +22,7 @@ def run_text(run: Run, *, all_layers: bool = False) -> str:
         paragraph(title(run)),
         facts([*timing_facts(run), *memory_facts(run)]),
         _ports(run, None if all_layers else _PORTS_SHOWN),
-        "" if run.totals.lower_bound else _layers(run, all_layers),
+        "" if run.has_only_ports else _layers(run, all_layers),
         "\n".join(map(paragraph, (run.assumption, SCOPE))),
     )
 
@@ -110,7 +110,7 @@ def memory_facts(result: Footprint) -> Iterator[tuple[str, str]]:
             if part_bytes
         ),
     )
-    if not totals.lower_bound:
+    if not result.has_only_ports:
         yield (
             "At peak",
             f"{size(totals.activation_peak_bytes)} of activations, "
