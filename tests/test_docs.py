@@ -67,3 +67,8 @@ def test_every_command_and_public_name_is_in_the_manual():
     )
     assert [name for name in cli.list_commands(None) if f"`{name}" not in commands] == []
     assert [name for name in trinity_sim.__all__ if f"`{name}" not in python] == []
+
+
+def test_the_walkthrough_shows_the_program_that_is_compiled():
+    program = trinity_sim.simulate(PROJECT / "examples" / "one-layer.toml").program_text()
+    assert f"```text\n{program}```" in (PROJECT / "docs" / "walkthrough.md").read_text("utf-8")

@@ -2,7 +2,7 @@
 
 A phase's weight is measured: it is the one at which the flow, beside one endless transfer, takes
 as long as the group's commands did. Counting its transfers would miss that double buffering hides
-slower ones; that was off by up to 17%.
+slower ones.
 """
 
 from collections.abc import Sequence
