@@ -1,10 +1,11 @@
 """The warnings of a result: what was assumed, and which limits of the device are passed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from trinity_sim.compiler import Compilation
 from trinity_sim.compiler.layout import DEVICE_DTYPES
+from trinity_sim.graph import Op
 from trinity_sim.hardware import Hardware
 from trinity_sim.results.footprint import TensorFootprint
 from trinity_sim.units import format_quantity
@@ -15,7 +16,9 @@ MAX_BUFFER_BYTES = 2**32 - 1
 
 
 def port_warnings(
-    inputs: Sequence[TensorFootprint], outputs: Sequence[TensorFootprint]
+    inputs: Sequence[TensorFootprint],
+    outputs: Sequence[TensorFootprint],
+    of_heads: Container[str] = (),
 ) -> Iterator[str]:
     ports = [*inputs, *outputs]
     if foreign := [port for port in ports if port.device_dtype not in DEVICE_DTYPES]:
@@ -24,7 +27,7 @@ def port_warnings(
             f"The device has no {dtypes} type; sized as declared: "
             f"{_names(p.name for p in foreign)}."
         )
-    if suspects := [port for port in ports if _looks_channels_first(port)]:
+    if suspects := [p for p in ports if _looks_channels_first(p) and p.name not in of_heads]:
         yield (
             f"{_names(port.name for port in suspects)}: the shape looks channels-first, but this "
             "format is NHWC, so the last axis is padded as the depth."
@@ -90,8 +93,9 @@ def compilation_warnings(compilation: Compilation) -> Iterator[str]:
     if packed := sorted({t for n in workload.constant_bytes if (t := workload.dtypes[n]).bits < 8}):
         yield (
             f"The device has no {' or '.join(packed)} type: such weights are assumed to stay "
-            "packed in memory, and to be widened at no cost. --precision int8 stores them as bytes."
+            "packed in memory, and to be widened at no cost. --weights int8 stores them as bytes."
         )
+    yield from _operator_warnings(workload.graph.ops)
 
     on_host: dict[str, Counter[str]] = {}
     for layer in workload.layers:
@@ -109,6 +113,18 @@ def compilation_warnings(compilation: Compilation) -> Iterator[str]:
         op = workload.layers[group.layers[0]].op
         if code.single_buffered and op.tile:
             yield f'The pinned tile of "{op.name}" fits only single-buffered, and runs so.'
+
+
+def _operator_warnings(ops: Sequence[Op]) -> Iterator[str]:
+    if uncounted := [op.source_type for op in ops if op.attrs.get("is_uncounted")]:
+        yield (
+            f"The work of {_names(uncounted)} is not known, so any MACs there are not counted. "
+            "The time is a lower bound, and passes no budget."
+        )
+    if caches := [op for op in ops if op.kind == "append"]:
+        yield "The application is assumed to keep each cache in one buffer, updated in place."
+    if any(op.attrs.get("overwrites") for op in caches):
+        yield "A cache of a fixed size is assumed to be full, so attention reads all of it."
 
 
 def _names(names: Iterable[str], most: int = 4) -> str:

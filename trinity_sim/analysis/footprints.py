@@ -51,14 +51,14 @@ def graph_footprint(model: Model, compilation: Compilation, *, brief: bool = Fal
         dram_padding_bytes=_padding_bytes(buffers),
         dla_buffer_peak_bytes=memory.peak_bytes["dla.buffer"],
         fits_pool=total_bytes <= hardware.dram.pool,
-        lower_bound=False,
+        lower_bound=any(op.attrs.get("is_uncounted") for op in graph.ops),
     )
     is_one_model = graph.format != "scalesim"  # A table's rows are separate layers.
     warnings = (
         *graph.warnings,
         *unit_warnings(hardware),
         *cautions.compilation_warnings(compilation),
-        *(cautions.port_warnings(inputs, outputs) if is_one_model else ()),
+        *(cautions.port_warnings(inputs, outputs, _of_heads(workload)) if is_one_model else ()),
         *(cautions.header_warnings(len(inputs), len(outputs)) if is_one_model else ()),
         *cautions.size_warnings(
             {b.name: b.allocated_bytes for b in buffers if b.memory == "dram"},
@@ -77,6 +77,14 @@ def graph_footprint(model: Model, compilation: Compilation, *, brief: bool = Fal
         graph.passes,
         warnings,
     )
+
+
+def _of_heads(workload: Workload) -> set[str]:
+    """The tensors that attention uses, under all the names of their buffers."""
+    graph, regions = workload.graph, workload.regions
+    ops = (op for op in graph.ops if op.kind in ("append", "attention", "rotary"))
+    used = {regions[n].buffer for op in ops for n in (*op.inputs, *op.outputs) if n in regions}
+    return {graph.tensors[n].declared_name or n for n in regions if regions[n].buffer in used}
 
 
 def _sizes(workload: Workload, name: str, items: int = 1) -> tuple[int, int]:

@@ -69,7 +69,7 @@ def device_dtypes(graph: Graph, precision: DType | None) -> dict[str, DType]:
 
 
 def _device_dtype(tensor: Tensor, precision: DType | None) -> DType:
-    if tensor.encoding:
+    if tensor.encoding and tensor.encoding.dtype:
         return tensor.encoding.dtype
     dtype = tensor.dtype
     if dtype.is_float:

@@ -38,10 +38,13 @@ def _weights(op: Op, graph: Graph) -> list[str]:
     family, tensors = OPERATORS[op.kind].family, graph.tensors
     if family is Family.CONTRACTION:
         return list(op.inputs[:2])
-    if family is Family.RECURRENT:  # Those of its constants that are no biases or states.
-        batch = op.attrs["batch"]
-        return [
-            n for n in op.inputs[1:] if tensors[n].elements > 2 * op.attrs["gate_units"] * batch
-        ]
-    is_table = op.kind == "gather" and len(tensors[op.inputs[0]].shape) == 2
-    return [op.inputs[0]] if is_table and tensors[op.inputs[0]].dtype.bits <= 32 else []
+    if (
+        family is Family.RECURRENT
+    ):  # Biases have a row for each direction, and states for each item.
+        most_rows = max(2, op.attrs["batch"])
+        return [name for name in op.inputs if min((1, *tensors[name].shape)[-2:]) > most_rows]
+    if op.kind != "gather":
+        return []
+    table = tensors[op.inputs[0]]
+    holds_indices = table.dtype.bits > 16 and not table.dtype.is_float
+    return [table.name] if len(table.shape) == 2 and not holds_indices else []

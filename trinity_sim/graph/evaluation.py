@@ -41,7 +41,8 @@ def convert(values: Array, dtype: DType) -> Array:
 
 
 def can_evaluate(op: Op) -> bool:
-    return op.kind in _FUNCTIONS and op.activation is None
+    is_known = op.kind != "trilu" or op.attrs.get("diagonal") is not None
+    return op.kind in _FUNCTIONS and op.activation is None and is_known
 
 
 def evaluate(op: Op, arrays: Sequence[Array], outputs: Sequence[Tensor]) -> list[Array]:
@@ -97,6 +98,16 @@ def _pad(op: Op, arrays: Sequence[Array]) -> Any:
     return np.pad(arrays[0], op.attrs["pads"], mode, **fill)
 
 
+def _triangle(op: Op, arrays: Sequence[Array]) -> Array:
+    return (np.triu if op.attrs["upper"] else np.tril)(arrays[0], int(op.attrs["diagonal"]))
+
+
+def _gather_nd(op: Op, arrays: Sequence[Array]) -> Array:
+    data, indices = arrays
+    batch = np.indices(indices.shape[:-1], sparse=True)[: op.attrs.get("batch_dims", 0)]
+    return data[(*batch, *np.moveaxis(indices, -1, 0))]
+
+
 _FUNCTIONS: dict[str, _Function] = {
     **dict.fromkeys(("identity", "reshape", "cast", "relayout"), _unary(np.asarray)),
     "add": _chain(np.add),
@@ -145,6 +156,8 @@ _FUNCTIONS: dict[str, _Function] = {
     "split": _split,
     "slice": _slice,
     "pad": _pad,
+    "trilu": _triangle,
+    "gather_nd": _gather_nd,
     "transpose": lambda op, arrays: arrays[0].transpose(op.attrs["perm"]),
     "relabel": lambda op, arrays: arrays[0].transpose(op.attrs["perm"]),
     "reverse": lambda op, arrays: np.flip(arrays[0], op.attrs["axes"]),

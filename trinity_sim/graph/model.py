@@ -18,9 +18,14 @@ DeclaredShape = Sequence[int | str | None]
 class Encoding(NamedTuple):
     """How a weight or a cache is stored, whatever the precision of the activations."""
 
-    dtype: DType
+    dtype: DType | None  # None: its own, which the precision may change.
     block: int = 0  # So many weights share a scale. 0: the scales are too few to count.
     block_bits: int = 16  # Of a block's scale, with any zero point.
+
+    @classmethod
+    def of_blocks(cls, block: int, zero_point_bits: int = 0) -> "Encoding":
+        """A file's weights. Their scales take 16 bits on the device, whatever their type there."""
+        return cls(None, max(0, block), 16 + zero_point_bits)
 
     def scale_bytes(self, elements: int) -> int:
         blocks = -(-elements // self.block) if self.block else 0

@@ -25,7 +25,9 @@ def mark_quantized_types(graph: Graph) -> Graph:
 
     def spread(source: str, targets: tuple[str, ...]) -> None:
         dtype, zero_point = stored_type(tensors[source]), tensors[source].zero_point
-        for target in map(tensors.__getitem__, targets if dtype else ()):
+        if not dtype or (dtype.bits < 8 and tensors[source].is_constant):
+            return  # The rows of so narrow a table are scaled as they are read.
+        for target in map(tensors.__getitem__, targets):
             if target.is_constant:
                 continue
             if not stored_type(target):

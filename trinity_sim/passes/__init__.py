@@ -7,15 +7,20 @@ from types import MappingProxyType
 from trinity_sim.errors import TrinitySimError, suggest
 from trinity_sim.graph import Graph
 from trinity_sim.graph.quantized_types import mark_quantized_types
+from trinity_sim.passes.append_in_place import append_in_place
 from trinity_sim.passes.fold_batch_norm import fold_batch_norm
 from trinity_sim.passes.fold_constants import fold_constants
 from trinity_sim.passes.fuse_activation import fuse_activation
+from trinity_sim.passes.fuse_attention import fuse_attention
 from trinity_sim.passes.fuse_bias import fuse_bias
 from trinity_sim.passes.fuse_pad import fuse_pad
+from trinity_sim.passes.fuse_rotary import fuse_rotary
 from trinity_sim.passes.merge_scales import merge_scales
+from trinity_sim.passes.read_heads_in_place import read_heads_in_place
 from trinity_sim.passes.remove_dead_nodes import remove_dead_nodes
 from trinity_sim.passes.remove_layout_transposes import remove_layout_transposes
 from trinity_sim.passes.remove_quantize_pairs import remove_quantize_pairs
+from trinity_sim.passes.skip_masked_blocks import skip_masked_blocks
 
 __all__ = ["PASSES", "optimize"]
 
@@ -27,6 +32,11 @@ PASSES: Mapping[str, Callable[[Graph], Graph]] = MappingProxyType(
             remove_dead_nodes,
             remove_quantize_pairs,
             fold_constants,
+            fuse_rotary,
+            fuse_attention,
+            skip_masked_blocks,
+            append_in_place,
+            read_heads_in_place,
             remove_layout_transposes,
             fuse_pad,
             fuse_bias,

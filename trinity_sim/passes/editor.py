@@ -66,6 +66,19 @@ class Editor:
         self._reads.subtract(op.inputs)
         self._changed = True
 
+    def prune(self, *names: str) -> None:
+        """Remove what makes these tensors, as far back as it is unread and has no MACs."""
+        waiting = list(names)
+        while waiting:
+            op = self.producer(waiting.pop())
+            is_plain = op and not op.macs and op.kind not in ("carry", "unknown")
+            if op and is_plain and not any(self._reads[name] for name in op.outputs):
+                self.remove(op)
+                waiting += op.inputs
+
+    def reads(self, name: str) -> int:
+        return self._reads[name]
+
     def discard(self, op: Op) -> None:
         """Remove an operator whose work nothing takes over."""
         self.remove(op)

@@ -48,6 +48,7 @@ def _fold(editor: Editor, op: Op, inputs: list[Tensor]) -> None:
             dtype=dtype,
             quantized_dtype=None,
             is_constant=True,
+            encoding=inputs[0].encoding if keeps_values(op) else None,
             values=values if exact else None,
             storage=folded_storage(op, inputs, index),
         )

@@ -110,7 +110,7 @@ def executed_macs(op: Op) -> int:
 
 
 def append(op: Op, inputs: Inputs) -> list[Shape]:
-    """Inputs a cache and new tokens, then any positions. Tokens lie along the cache's `axis`.
+    """Inputs a cache and new tokens, which lie along the cache's `axis`.
 
     The cache grows, unless it has a fixed size and the operator `overwrites` part of it.
     """
@@ -124,7 +124,7 @@ def append(op: Op, inputs: Inputs) -> list[Shape]:
 
 def appended(op: Op, inputs: Inputs) -> Shape:
     """The new tokens, as they lie in the cache."""
-    (cache, new), axis = inputs[:2], op.attrs["axis"]
+    (cache, new), axis = inputs, op.attrs["axis"]
     token = math.prod(with_size(cache.shape, axis, 1))
     require(
         token and new.elements % token == 0,

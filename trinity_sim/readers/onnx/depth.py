@@ -13,6 +13,7 @@ from trinity_sim.graph import OPERATORS, Family, Graph, Loop, Op, Tensor
 _FIRST, _LAST = 1, -1
 _KEEP_LAYOUT = {"concat", "expand", "identity", "pad", "reverse", "slice", "split", "tile"}
 _KEEP_LAYOUT |= {"resize", "resize_nearest", "scatter", "carry"}
+_DEPTH_LAST = {"append", "attention", "combine", "dispatch", "rotary"}
 _COLOURS = 3
 
 
@@ -62,7 +63,7 @@ class _Layouts:
         axis = None
         if op.attrs.get("channels_first"):
             axis, data = _FIRST, [name for name in data if name == op.inputs[0]]
-        elif family in (Family.CONTRACTION, Family.RECURRENT):
+        elif family in (Family.CONTRACTION, Family.RECURRENT) or op.kind in _DEPTH_LAST:
             axis = _LAST
         elif peers and (family in (Family.ELEMENTWISE, Family.REDUCTION) or self._keeps_layout(op)):
             data = peers[:1] if op.kind in ("scatter", "unknown") else peers
@@ -111,13 +112,26 @@ class _Layouts:
 
     def guess_images(self) -> list[str]:
         """Where no operator shows an input's layout, its shape may."""
-        warnings = []
-        for name in self._inputs:
+        warnings, matrices = [], self._matrices()
+        for name in (name for name in self._inputs if self._root(name) not in matrices):
             shape = self.tensors[name].shape
             if len(shape) == 4 and shape[1] == _COLOURS < min(shape[2:]) and not self._axis(name):
                 self._axes[self._root(name)] = _FIRST
                 warnings.append(f'Input "{name}" is assumed, from its shape, to be channels-first.')
         return warnings
+
+    def _matrices(self) -> set[str]:
+        """The sets whose last axis reaches a matrix product whole, as that of three heads does."""
+        found = {self._root(name) for name, axis in self._axes.items() if axis == _LAST}
+        for op in reversed(self._hints):
+            x, y = self.tensors[op.inputs[0]], self.tensors[op.outputs[0]]
+            keeps_axis = x.shape[-1:] == y.shape[-1:]
+            if op.kind == "transpose":  # Keys turn their last two axes; an image moves its colours.
+                last = len(x.shape) - 1
+                keeps_axis = last in op.attrs["perm"][-2:] and op.attrs["perm"][-1] != _FIRST
+            if keeps_axis and self._root(y.name) in found:
+                found.add(self._root(x.name))
+        return found
 
     def settled(self, tensor: Tensor) -> Tensor:
         axis = (self._axis(tensor.name) or _LAST) if len(tensor.shape) > 2 else _LAST

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import Shape, Tensor
+from trinity_sim.graph.foreign import is_known_step
 from trinity_sim.readers.onnx import schema
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.outlines import infer_outlines
@@ -12,7 +13,8 @@ from trinity_sim.readers.onnx.rules import RULES
 from trinity_sim.readers.onnx.schema import Message
 from trinity_sim.readers.onnx.scope import Scope, Shapeless
 
-_PRODUCT = re.compile("Conv(?!ert)|MatMul|Gemm|Einsum|LSTM|GRU|RNN|Attention")
+_PRODUCT = re.compile("Conv(?!ert)|MatMul|Gemm|Einsum|LSTM|GRU|RNN|Attention|MoE")
+_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 def needed_by_products(nodes: Sequence[Node]) -> set[str]:
@@ -95,9 +97,17 @@ def add(scope: Scope, node: Node, *, feeds_product: bool) -> None:
             f"The file gives no shape for the result of {node.place}, and later layers need one. "
             "It is assumed to have the shape of its first input."
         )
-    if _has_macs(node):
-        scope.builder.warn(f"Any MACs of {node.place} are not counted: the operator is not known.")
-    _emit(scope, node, shapes, outlines, node.place, by_rule=None not in defined)
+    is_standard = (node.domain in _STANDARD_DOMAINS and bool(inferred)) or node.type in RULES
+    is_uncounted = _has_macs(node) or not (is_standard or is_known_step(node.type))
+    _emit(
+        scope,
+        node,
+        shapes,
+        outlines,
+        node.place,
+        by_rule=None not in defined,
+        is_uncounted=is_uncounted,
+    )
 
 
 def _has_macs(node: Node) -> bool:
@@ -123,6 +133,7 @@ def _emit(
     *,
     quietly: bool = False,
     by_rule: bool = False,
+    is_uncounted: bool = False,
 ) -> None:
     inputs = scope.inputs(node)
     default = inputs[0].dtype if inputs else DType.FLOAT32
@@ -130,7 +141,7 @@ def _emit(
     codes = [value and value.type.tensor_type.elem_type for value in typed]
     dtypes = [schema.element_type(code) if code else default for code in codes]
     listed = tuple((1,) if shape is None and quietly else shape for shape in shapes)
-    attrs = {"output_shapes": listed, "by_rule": by_rule}
+    attrs = {"output_shapes": listed, "by_rule": by_rule, "is_uncounted": is_uncounted}
     attrs["channels_first"] = quietly and node.type in ("Conv", "ConvTranspose", "QLinearConv")
     scope.emit(node, "unknown", inputs, len(shapes), attrs=attrs, dtype=dtypes)
     for name, shape, outline in zip(node.outputs, shapes, outlines, strict=True):

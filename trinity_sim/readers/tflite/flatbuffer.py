@@ -15,6 +15,7 @@ from trinity_sim.readers.tflite.table import Table
 _FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
 _PACKAGES = {"tflite": "tflite", "circle": "circle_schema.v0_10.circle"}
 _NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8", 22: "FLOAT8"}  # Than the tflite package.
+_BLOCKWISE = {"tflite": 2, "circle": 3}  # In the union of a quantisation's details.
 _OPCODE_IS_IN_NEW_FIELD = (0, 127)
 _OPTION_UNIONS = {"options": "BuiltinOptions", "options2": "BuiltinOptions2"}
 # Tables may share a list or a name, so a small file could otherwise decode to a huge model.
@@ -51,6 +52,7 @@ class FileTensor(NamedTuple):
     is_variable: bool
     is_packed: bool  # Sparse or compressed.
     zero_point: int | None  # If one holds for the whole tensor.
+    blocks: tuple[int, bool]  # How many weights share a scale, and whether a zero point too.
     extent: tuple[int, int]  # Of its data in the file. Several buffers may have the same.
     data: memoryview
 
@@ -61,6 +63,7 @@ class FileTensor(NamedTuple):
 
 class FileOperator(NamedTuple):
     type: str  # A builtin's name, or a custom operator's.
+    is_builtin: bool  # And in the schema that we have.
     inputs: tuple[int, ...]  # -1 for an optional one that is left out.
     outputs: tuple[int, ...]
     options: Options
@@ -151,6 +154,7 @@ class ModelFile:
         shape, code = self._numbers(table, "shape"), table.number("type", "b")
         compressed = self.format == "circle" and table.number("compression", "b")
         start, stop = self._extents[buffer] if (buffer := table.number("buffer")) else (0, 0)
+        quantization = table.table("quantization", "Quantization")
         return FileTensor(
             name=self._text(table, "name"),
             type=self._enum("TensorType").get(code) or _NEWER_TYPES.get(code, str(code)),
@@ -159,7 +163,8 @@ class ModelFile:
             has_rank=bool(shape or table.number("has_rank", "B")),
             is_variable=bool(table.number("is_variable", "B")),
             is_packed=bool(compressed or table.target("sparsity")),
-            zero_point=self._zero_point(table.table("quantization", "Quantization")),
+            zero_point=self._zero_point(quantization),
+            blocks=self._blocks(quantization),
             extent=(start, stop),
             data=self._data[start:stop],
         )
@@ -168,10 +173,17 @@ class ModelFile:
         places = quantization.vector("zero_point", 8) if quantization else ()
         return struct.unpack_from("<q", self._data, places[0])[0] if len(places) == 1 else None
 
+    def _blocks(self, quantization: Table | None) -> tuple[int, bool]:
+        if not quantization or quantization.number("details_type", "B") != _BLOCKWISE[self.format]:
+            return 0, False
+        if not (details := quantization.table("details", "BlockwiseQuantization")):
+            return 0, False
+        return details.number("block_size", "<i"), details.number("zero_points", "<i") >= 0
+
     def _operator(self, table: Table) -> FileOperator:
         start, stop = self._extent(table, "custom_options", "large_options_")
         return FileOperator(
-            type=self._types[table.number("opcode")],
+            *self._types[table.number("opcode")],
             inputs=self._numbers(table, "inputs"),
             outputs=tuple(index for index in self._numbers(table, "outputs") if index != -1),
             options=Options(self, self._options(table)),
@@ -187,12 +199,14 @@ class ModelFile:
                 return options
         return None
 
-    def _operator_type(self, table: Table) -> str:
+    def _operator_type(self, table: Table) -> tuple[str, bool]:
         code = table.number("deprecated_builtin_code", "b")
         if code in _OPCODE_IS_IN_NEW_FIELD:
             code = table.number("builtin_code", "<i") or code
-        name = self._enum("BuiltinOperator").get(code, f"builtin {code}")
-        return self._text(table, "custom_code") or name if name == "CUSTOM" else name
+        name = self._enum("BuiltinOperator").get(code)
+        if name == "CUSTOM":
+            return self._text(table, "custom_code") or name, False
+        return name or f"builtin {code}", name is not None
 
     def _extent(self, table: Table, field: str = "data", large: str = "") -> tuple[int, int]:
         """Where some bytes start and stop. A large model keeps them after its tables."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import Shape, ShapeError, Tensor, show_shape
+from trinity_sim.graph.foreign import is_known_step
 from trinity_sim.graph.rules.common import require
 from trinity_sim.readers.tflite.flatbuffer import FileTensor, Subgraph
 from trinity_sim.readers.tflite.node import Converter, Node
@@ -22,7 +23,7 @@ _COMPILED_FOR = {
 }
 _CONTROL_FLOW = ("IF", "STABLEHLO_CASE", "CALL")
 _HIDES_MACS = re.compile(
-    "conv(?!ert)|matmul|dot_general|einsum|fully|attention|lstm|gru|rnn|svdf", re.I
+    "conv(?!ert)|matmul|dot_general|einsum|fully|attention|lstm|gru|rnn|svdf|custom_call", re.I
 )
 
 
@@ -46,10 +47,12 @@ def convert_unknown(node: Node) -> None:
     if not node.results:
         _write_state(node)
         return
-    if _HIDES_MACS.search(node.type):
-        node.builder.warn(f"{node.type} has no rule, so its MACs and their time are not counted.")
+    is_known = node.operator.is_builtin or is_known_step(node.type)
+    is_uncounted = bool(_HIDES_MACS.search(node.type)) or not is_known
     shapes = tuple(_output_shape(node, result) for result in node.results)
-    node.emit("unknown", node.inputs(), attrs={"output_shapes": shapes})
+    node.emit(
+        "unknown", node.inputs(), attrs={"output_shapes": shapes, "is_uncounted": is_uncounted}
+    )
     known = [_is_sized(result) or _is_like_input(node, result) for result in node.results]
     _mark_shapeless(node, known, node.place)
 

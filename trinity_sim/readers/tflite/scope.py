@@ -9,11 +9,11 @@ import numpy as np
 
 from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import GraphBuilder, numpy_dtype, storage_key
+from trinity_sim.graph import Encoding, GraphBuilder, numpy_dtype, storage_key
 from trinity_sim.graph.evaluation import Array
 from trinity_sim.readers.tflite.flatbuffer import FileTensor, Subgraph
 
-# Block formats count as their elements, without the scales. A handle counts as one word.
+# Block formats count as their elements, and their scales apart. A handle counts as one word.
 _STAND_INS = {
     "GGML_Q4_0": DType.INT4,
     "GGML_Q4_1": DType.INT4,
@@ -24,6 +24,9 @@ _STAND_INS = {
     "RESOURCE": DType.INT32,
     "VARIANT": DType.INT32,
 }
+_FORMAT_BLOCK = 32
+_BLOCK_BITS = {"GGML_Q4_0": 16, "GGML_Q8_0": 16, "GGML_Q4_1": 32, "GGML_Q8_1": 32}
+_BLOCK_BITS |= {"MXFP4": 8, "MXINT8": 8}
 
 
 class Scope:
@@ -92,7 +95,16 @@ class Scope:
             self._by_buffer[key] = self.builder.add_constant(
                 label, tensor.shape, dtype, values, storage=storage_key(*tensor.extent)
             )
+            if encoding := _encoding(tensor, dtype):
+                self.builder.retag(self._by_buffer[key], encoding=encoding)
         return self._by_buffer[key]
+
+
+def _encoding(tensor: FileTensor, dtype: DType) -> Encoding | None:
+    if tensor.type in _BLOCK_BITS:
+        return Encoding(None, _FORMAT_BLOCK, _BLOCK_BITS[tensor.type])
+    block, has_zero_points = tensor.blocks
+    return Encoding.of_blocks(block, dtype.bits * has_zero_points) if block else None
 
 
 def _is_plain(tensor: FileTensor, dtype: DType) -> bool:

@@ -7,7 +7,7 @@ from trinity_sim.graph import GraphBuilder, ShapeError, running_order
 from trinity_sim.graph.limits import MAX_OPERATORS
 from trinity_sim.graph.loops import LoopSpec, Trip, TripsUnknown, add_loop, truth
 from trinity_sim.graph.rules.common import require
-from trinity_sim.readers.tflite import layers, movement, opaque, recurrent
+from trinity_sim.readers.tflite import attention, layers, movement, opaque, recurrent
 from trinity_sim.readers.tflite.flatbuffer import ModelFile
 from trinity_sim.readers.tflite.node import DataDependentError, Node
 from trinity_sim.readers.tflite.scope import Scope
@@ -15,6 +15,7 @@ from trinity_sim.readers.tflite.scope import Scope
 MAX_NESTING = 16
 
 _CONVERTERS = layers.CONVERTERS | movement.CONVERTERS | recurrent.CONVERTERS | opaque.CONVERTERS
+_CONVERTERS |= attention.CONVERTERS
 
 
 class Walk:

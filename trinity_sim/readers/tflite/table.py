@@ -11,7 +11,8 @@ _SCHEMA = {
     "SubGraph": "tensors inputs outputs operators",
     "Tensor": "shape type buffer name quantization is_variable sparsity signature has_rank _ "
     "compression",
-    "Quantization": "min max scale zero_point",
+    "Quantization": "min max scale zero_point details_type details",
+    "BlockwiseQuantization": "scales zero_points block_size",
     "Operator": "opcode inputs outputs options_type options custom_options _ _ _ "
     "large_options_offset large_options_size options2_type options2",
     "SignatureDef": "inputs outputs key _ subgraph",

@@ -14,7 +14,7 @@ from trinity_sim.readers.onnx.scope import Rule, Scope
 # These have the same name in the graph, in lower case.
 _NAMESAKES = (
     "Abs Atan Ceil Celu Cos Elu Erf Exp Floor Gelu Log Mish Neg Not Reciprocal Relu Round Selu "
-    "Sigmoid Sign Sin Softplus Softsign Sqrt Swish Tan Tanh Trilu"
+    "Sigmoid Sign Sin Softplus Softsign Sqrt Swish Tan Tanh"
 )
 _UNARY = {
     **{name: name.lower() for name in _NAMESAKES.split()},
@@ -65,6 +65,12 @@ def _pairwise(kind: str, scope: Scope, node: Node) -> None:
     total = scope.step(node, kind, [total, others[-1]])
     share = scope.array(f"{node.outputs[0]}/share", 1 / len(node.inputs))
     return scope.emit(node, "mul", [total, share], dtype=total.dtype)
+
+
+def _trilu(scope: Scope, node: Node) -> None:
+    diagonal = scope.scalar(node, 1) if node.has_input(1) else 0
+    attrs = {"upper": node.integer("upper", 1), "diagonal": diagonal}
+    scope.emit(node, "trilu", [scope.input(node)], attrs=attrs)
 
 
 def _mod(scope: Scope, node: Node) -> None:
@@ -193,4 +199,5 @@ RULES: dict[str, Rule] = {
     "Mod": _mod,
     "PRelu": _prelu,
     "Sum": partial(_pairwise, "add"),
+    "Trilu": _trilu,
 }

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from itertools import pairwise
 
+from trinity_sim.dtypes import DType
 from trinity_sim.graph import (
     Shape,
     ShapeError,
@@ -12,6 +13,7 @@ from trinity_sim.graph import (
     show_shape,
     slice_attrs,
 )
+from trinity_sim.graph.rules.common import with_size
 from trinity_sim.readers.onnx import shuffles
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.scope import Rule, Scope
@@ -62,10 +64,19 @@ def _unsqueeze(scope: Scope, node: Node) -> None:
 def _concat(scope: Scope, node: Node) -> None:
     inputs, axis = scope.inputs(node), node.integer("axis", 1)
     parts = [part for part in inputs if part.elements] or inputs
+    if len(inputs) == 2 and _is_empty_cache(inputs[0], inputs[1], axis):
+        parts = inputs
     if len(parts) == 1:
         scope.alias(node, parts[0])
     else:
         scope.emit(node, "concat", parts, attrs={"axis": axis})
+
+
+def _is_empty_cache(past: Tensor, new: Tensor, axis: int) -> bool:
+    """A first prompt then has the same layers as every later step."""
+    return (
+        len(new.shape) > 2 and not past.is_constant and past.shape == with_size(new.shape, axis, 0)
+    )
 
 
 def _split(scope: Scope, node: Node) -> None:
@@ -119,7 +130,8 @@ def _gather(scope: Scope, node: Node) -> None:
         None if x.is_constant and not indices.varies else _as_slice(scope, indices, x.shape[axis])
     )
     if taken is None:
-        return scope.emit(node, "gather", [x, indices], attrs={"axis": axis})
+        dtype = DType.FLOAT32 if x.dtype.bits < 8 else None  # Such a table has been dequantised.
+        return scope.emit(node, "gather", [x, indices], attrs={"axis": axis}, dtype=dtype)
     if x.name in scope.run.halves and axis == 0 and not indices.shape:
         return shuffles.take_half(scope, node, x, taken.start)
     attrs = slice_attrs(x.shape, {axis: taken})

@@ -136,5 +136,6 @@ RULES: dict[str, Rule] = {
     "Gemm": _gemm,
     "LSTM": partial(_recurrent, "lstm"),
     "MatMul": _matmul,
+    "TransposeMatMul": _matmul,
     "RNN": partial(_recurrent, "rnn"),
 }

@@ -1,10 +1,10 @@
-"""QDQ, QOperator, dynamic quantisation and QONNX. Scales and zero points cost nothing."""
+"""QDQ, QOperator, dynamic quantisation and QONNX. Only the scales of blocks take any space."""
 
 from dataclasses import replace
 from functools import partial
 
 from trinity_sim.dtypes import DType
-from trinity_sim.graph import Tensor
+from trinity_sim.graph import Encoding, Tensor
 from trinity_sim.readers.onnx import shuffles
 from trinity_sim.readers.onnx.node import Node
 from trinity_sim.readers.onnx.rules import elementwise, images, movement, reductions
@@ -73,6 +73,9 @@ def _quantize(scope: Scope, node: Node) -> None:
 def _dequantize(scope: Scope, node: Node) -> None:
     x = scope.input(node)
     if x.is_constant:
+        if block := node.integer("block_size", 0):
+            encoding = Encoding.of_blocks(block, x.dtype.bits * node.has_input(2))
+            scope.builder.retag(x.name, encoding=encoding)
         scope.alias(node, x)
     else:
         scope.emit(node, "dequantize", [x], dtype=scope.input(node, 1).dtype)
@@ -128,14 +131,6 @@ def _product(data: tuple[int, ...], zero_point: int | None, scope: Scope, node: 
     scope.emit(node, kind, scope.inputs(node, data), attrs=transposes(node), dtype=dtype)
 
 
-def _matmul_n_bits(scope: Scope, node: Node) -> None:
-    dtype = {2: DType.UINT2, 4: DType.UINT4}.get(node.integer("bits", 4), DType.UINT8)
-    shape = node.integer("K"), node.integer("N")
-    packed = scope.input(node, 1)
-    weights = scope.constant(f"{node.inputs[1]}/unpacked", shape, dtype, None, packed.stored_as)
-    scope.emit(node, "dense", [scope.input(node), weights, *scope.inputs(node, [5])])
-
-
 def _with_zero_points(rule: Rule, scope: Scope, node: Node) -> None:
     """A device's padding holds the zero point, so those of inputs and outputs matter."""
     rule(scope, node)
@@ -161,7 +156,6 @@ _RULES: dict[str, Rule] = {
     "DynamicQuantizeMatMul": partial(_product, (0, 1, 4), None),
     "MatMulInteger": partial(_product, (0, 1), None),
     "MatMulIntegerToFloat": partial(_product, (0, 1, 6), None),
-    "MatMulNBits": _matmul_n_bits,
     "QGemm": partial(_product, (0, 3, 6), 8),
     "QLinearConv": partial(_in_its_layout, partial(_conv, (0, 3, 8), 7)),
     "QLinearMatMul": partial(_product, (0, 3), 7),
