@@ -37,7 +37,9 @@ def attention(tokens, heads=1, kv_heads=1, *, depth=64, past=None, batch=1, mask
 def run(graph, figures=(), **options):
     hardware = load_hardware(overrides=dict(figures))
     assert plan_faults(compile_for(graph, hardware, Options(**options))) == []
-    return run_model(Model(graph), hardware, Options(**options))
+    result = run_model(Model(graph), hardware, Options(**options))
+    assert sum(layer.cycles for layer in result.layers) == result.totals.cycles
+    return result
 
 
 def test_scores_stay_on_chip_and_the_array_works_during_the_softmax():

@@ -102,7 +102,7 @@ def _triangle(op: Op, arrays: Sequence[Array]) -> Array:
     return (np.triu if op.attrs["upper"] else np.tril)(arrays[0], int(op.attrs["diagonal"]))
 
 
-def _gather_nd(op: Op, arrays: Sequence[Array]) -> Array:
+def _gather_nd(op: Op, arrays: Sequence[Array]) -> Any:
     data, indices = arrays
     batch = np.indices(indices.shape[:-1], sparse=True)[: op.attrs.get("batch_dims", 0)]
     return data[(*batch, *np.moveaxis(indices, -1, 0))]

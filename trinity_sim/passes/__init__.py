@@ -13,8 +13,10 @@ from trinity_sim.passes.fold_constants import fold_constants
 from trinity_sim.passes.fuse_activation import fuse_activation
 from trinity_sim.passes.fuse_attention import fuse_attention
 from trinity_sim.passes.fuse_bias import fuse_bias
+from trinity_sim.passes.fuse_norm import fuse_norm
 from trinity_sim.passes.fuse_pad import fuse_pad
 from trinity_sim.passes.fuse_rotary import fuse_rotary
+from trinity_sim.passes.fuse_smooth_activation import fuse_smooth_activation
 from trinity_sim.passes.merge_scales import merge_scales
 from trinity_sim.passes.read_heads_in_place import read_heads_in_place
 from trinity_sim.passes.remove_dead_nodes import remove_dead_nodes
@@ -32,6 +34,8 @@ PASSES: Mapping[str, Callable[[Graph], Graph]] = MappingProxyType(
             remove_dead_nodes,
             remove_quantize_pairs,
             fold_constants,
+            fuse_norm,
+            fuse_smooth_activation,
             fuse_rotary,
             fuse_attention,
             skip_masked_blocks,

@@ -28,7 +28,7 @@ def test_an_unknown_operator_keeps_its_declared_shapes(w):
 
 def test_a_product_without_a_rule_says_that_its_macs_are_missing(w):
     w.op("FlexEinsum", [w.input(1, 4)], outputs=[w.tensor([1, 4])])
-    assert "MACs and their time are not counted" in w.read().warnings[0]
+    assert w.read().ops[0].attrs["is_uncounted"]
 
 
 def search(w):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from trinity_sim.errors import ModelError
 from trinity_sim.files.validation import validate
 from trinity_sim.graph import OPERATORS, Family
-from trinity_sim.readers.description import arithmetic, movement, windows
+from trinity_sim.readers.description import arithmetic, attention, movement, windows
 from trinity_sim.readers.description.blocks import ENTRY_KEYS, FlatLayer
 from trinity_sim.readers.description.layer import Layer
 from trinity_sim.readers.description.values import choose
@@ -19,9 +19,10 @@ _ROWS: dict[str, type[Layer]] = {
     "global_avg_pool global_max_pool": windows.GlobalPool,
     "dense": arithmetic.Dense,
     "matmul": arithmetic.Matmul,
+    "attention": attention.Attention,
     "lstm gru rnn": arithmetic.Recurrent,
     "add mul maximum minimum": arithmetic.Combine,
-    "where": arithmetic.Select,
+    "where rotary": arithmetic.Select,
     "softmax log_softmax instance_norm layer_norm rms_norm l2_norm lrn cumsum": (
         arithmetic.Normalize
     ),
