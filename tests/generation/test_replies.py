@@ -50,6 +50,11 @@ def test_a_window_stops_the_cache_and_the_time_from_growing():
     assert result.tokens_per_s == pytest.approx(1 / result.decode.latency_s)
 
 
+def test_the_step_that_fills_a_window_is_simulated():
+    result = generate(TINY | {"model_type": "mistral", "sliding_window": 36})
+    assert [step.past_tokens for step in result.steps] == [30, 35, 39]
+
+
 def test_a_speech_model_keeps_what_it_heard_and_encodes_it_once():
     result = generate("transcriber", prompt_tokens=4, new_tokens=1)
     assert result.cache_bytes == 3 * 2 * 256 * (500 + 5)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from trinity_sim.hardware import Hardware
 from trinity_sim.results.generation import ContextPoint, Generation, OperatorTime, TokenStep
 from trinity_sim.results.run import Run
 
-_SURVEYED_TOKENS = (16, 64, 256, 1_024, 4_096)
+_SURVEYED_TOKENS = (16, 64, 256, 1_000, 4_000)
 
 
 def run_reply(
@@ -26,8 +26,8 @@ def run_reply(
 ) -> Generation:
     cautions = model.check(reply)
     pasts = model.sampled_pasts(reply)
-    prefill = run_model(model.prefill(reply), hardware, options)
-    steps = [run_model(model.decode(reply, past), hardware, options) for past in pasts]
+    prefill = run_model(model.prefill(reply), hardware, options, brief=True)
+    steps = [run_model(model.decode(reply, past), hardware, options, brief=True) for past in pasts]
 
     def per_token(values: Sequence[float]) -> float:
         """The mean over the later tokens. Without any, that of the step that would come next."""
@@ -74,7 +74,7 @@ def run_reply(
     )
 
 
-@cache
+@lru_cache(maxsize=2)  # Each of a report's plots asks for it.
 def _survey(
     model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
 ) -> tuple[ContextPoint, ...]:

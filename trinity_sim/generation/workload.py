@@ -17,7 +17,8 @@ from trinity_sim.readers.language.decoder import PAST, PRESENT
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
 MAX_TOKENS = 2**20  # Of the prompt, and of the reply.
 MAX_BATCH = 1_024
-_WIDEST_GAP = 4  # The ratio of two contexts between which time is taken as linear.
+_FIRST_PART = 4  # A cache that grows so many times over is also sampled on its way.
+_LEAST_GAP = 1.1  # A ratio of contexts. A bend that is nearer to an end hardly moves the mean.
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,10 @@ class LanguageModel:
     def sampled_pasts(self, reply: Reply) -> list[int]:
         """The first step, the one that fills the cache, and where time may bend between them."""
         first, last = reply.prompt_tokens, reply.context_tokens - 1
-        pasts = {first, last, *(window - 1 for window in self.decoder.windows)}
-        pasts |= {last // _WIDEST_GAP, last // _WIDEST_GAP**2}
-        return sorted(past for past in pasts if first <= past <= last)
+        bends = {window - 1 for window in self.decoder.windows} | {last // _FIRST_PART}
+        return sorted(
+            {first, last, *(b for b in bends if first * _LEAST_GAP < b < last / _LEAST_GAP)}
+        )
 
     def _model(self, step: Step, cache_precision: str | None) -> Model:
         if (key := (step, cache_precision)) not in self._steps:

@@ -15,6 +15,10 @@ from trinity_sim.readers.onnx import schema
 _TOKENS = re.compile("(decoder_)?(input_ids|inputs?_embeds|tokens|ids)", re.I)
 _POSITIONS = re.compile("position|token_type", re.I)
 _MASK = re.compile("mask", re.I)
+_ALONE = (
+    "This is a decoder alone, so the first token and the memory leave out its encoder. "
+    "Time that with run."
+)
 
 
 class ExportedDecoder:
@@ -49,7 +53,9 @@ class ExportedDecoder:
         sizes = Sizes({name: shape for name, shape in shapes.items() if shape}, self._dims)
         graph = read_model_bytes(self._data, self._source, sizes)
         assert isinstance(graph, Graph)
-        return replace(for_last_token(graph, step.tokens), batch=step.batch)
+        graph = for_last_token(graph, step.tokens)
+        has_encoder = any(map(OF_ENCODER.search, self._inputs))
+        return replace(graph, batch=step.batch, warnings=graph.warnings + (_ALONE,) * has_encoder)
 
     def _shape(self, name: str, axes: DeclaredShape, step: Step) -> Shape:
         """Empty for an input that the step does not size."""

@@ -177,10 +177,9 @@ class _Pass:
 
     def _placed(self, x: str) -> str:
         """Queries or keys, turned by their positions."""
-        if self._family.norms_heads:
-            shape, depth = self._builder[x].shape, self._model.decoder.head_depth
-            heads = self._op("reshape", f"{x}.heads", x, shape=(*shape[:2], -1, depth))
-            x = self._op("reshape", f"{x}.normed", self._norm(f"{x}.norm", heads), shape=shape)
+        if self._family.norms_heads:  # Where they lie: it is the work of one norm over them all.
+            scale = self._weight(f"{x}.norm.scale", self._model.decoder.head_depth)
+            x = self._op(self._family.norm, f"{x}.norm", x, scale, axes=(-1,))
         if not self._angles:
             return x
         return self._op("rotary", f"{x}.rotary", x, *self._angles, tokens=self._step.tokens)

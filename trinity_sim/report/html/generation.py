@@ -17,7 +17,7 @@ def generation_page(result: Generation) -> Page:
     over = "" if result.fits_pool else " It does not fit the pool."
     return Page(
         text.title(result),
-        f"The first token takes {first}, and then come {rate} a second.{over}",
+        f"The first token takes {first}, and later ones come at {rate} a second.{over}",
         "plain" if result.fits_pool else "bad",
         cards=[
             Card("First token", first, f"bound by {BOUNDS[result.prefill.bound]}"),

@@ -1,0 +1,64 @@
+"""ONNX decoders with past keys and values."""
+
+import onnx.parser
+import pytest
+
+import trinity_sim
+from trinity_sim import TrinitySimError
+
+DECODER = """
+<ir_version: 10, opset_import: ["": 23]>
+decoder (
+    int64[batch, tokens] input_ids, float[batch, 1, tokens, context] attention_mask,
+    float[batch, 1, past, 64] past_key, float[batch, 1, past, 64] past_value
+) => (
+    float[batch, tokens, 300] logits,
+    float[batch, 1, context, 64] present_key, float[batch, 1, context, 64] present_value
+) <int64[1] axis = {1}> {
+    x = Gather(table, input_ids)
+    heads = Unsqueeze(x, axis)
+    y, present_key, present_value = Attention(
+        heads, heads, heads, attention_mask, past_key, past_value
+    )
+    merged = Squeeze(y, axis)
+    scores = MatMul(merged, head)
+    logits = Tanh(scores)
+}
+"""
+
+
+def decoder(old="", new=""):
+    model = onnx.parser.parse_model(DECODER.replace(old, new))
+    for name, shape in {"table": (300, 64), "head": (64, 300)}.items():
+        model.graph.initializer.add(name=name, dims=shape, data_type=onnx.TensorProto.FLOAT)
+    return model
+
+
+def test_an_export_is_sized_for_each_step_and_gives_the_last_tokens_logits():
+    result = trinity_sim.generate(
+        decoder(), prompt_tokens=20, new_tokens=5, batch=2, cache_precision="int16"
+    )
+    assert result.prefill.macs == 2 * (20 * 20 * 2 * 64 + 64 * 300)
+    assert result.decode.macs == 2 * (21 * 2 * 64 + 64 * 300)
+    assert (result.parameters, result.cache_bytes) == (2 * 300 * 64, 2 * 25 * 2 * 64 * 2)
+    assert any("only the last one's are timed" in warning for warning in result.warnings)
+
+
+def test_what_an_encoder_heard_is_cached_but_the_encoder_is_not_timed():
+    model = decoder("] past_value\n", "] past_value, float[batch, 1, heard, 64] past_encoder_key\n")
+    result = trinity_sim.generate(model, prompt_tokens=4, new_tokens=1, dims={"heard": 100})
+    assert result.cache_bytes == (2 * 5 + 100) * 64
+    assert any("leave out its encoder" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("past_", "earlier_", "needs inputs named like past_key_values"),
+        ("1, past, 64", "1, 7, 64", 'axis 2 of input "past_key" is fixed at 7'),
+        ("[batch, 1, past", "[batch, groups, past", "Give it with --dim groups=N"),
+    ],
+)
+def test_an_export_that_cannot_be_sized_is_refused(old, new, message):
+    with pytest.raises(TrinitySimError, match=message):
+        trinity_sim.generate(decoder(old, new))
