@@ -1,7 +1,7 @@
 """Finds a run of small operators that together are a function of one tensor."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from trinity_sim.graph import Op
@@ -20,12 +20,12 @@ class Formula(NamedTuple):
         editor.update(self.ops[0], kind=kind, inputs=(self.variable, *constants), attrs=attrs)
 
 
-def formula_of(
+def formulas_of(
     editor: Editor, last: Op, steps: Container[str], cores: Container[str]
-) -> Formula | None:
-    """The shortest that ends in `last`, has one of the `cores`, and reads its variable again.
+) -> Iterator[Formula]:
+    """Those that end in `last`, have one of the `cores` and read their variable again, short first.
 
-    Its other operators are `steps`, and nothing outside it reads what they make.
+    Their other operators are `steps`, and nothing outside them reads what those make.
     """
     ops: list[Op] = []
     reads: Counter[str] = Counter()
@@ -37,8 +37,7 @@ def formula_of(
         if len(reads) == 1 < reads.total() and sum(op.kind in cores for op in ops) == 1:
             (x,) = reads
             if editor.tensors[x].shape == editor.tensors[last.outputs[0]].shape:
-                return Formula(tuple(ops), x)
+                yield Formula(tuple(ops), x)
         makers = (editor.producer(name) for name in reads if reads[name] == editor.reads(name))
         waiting = [op for op in makers if op and op.loop == last.loop]
         waiting = [op for op in waiting if op.kind in steps or op.kind in cores]
-    return None

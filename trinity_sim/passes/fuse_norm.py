@@ -3,9 +3,11 @@
 x / sqrt(mean(x ** 2) + epsilon) * scale    becomes    rms_norm(x, scale)
 """
 
-from trinity_sim.graph import Graph
+import itertools
+
+from trinity_sim.graph import Graph, Shape
 from trinity_sim.passes.editor import Editor
-from trinity_sim.passes.formulas import Formula, formula_of
+from trinity_sim.passes.formulas import Formula, formulas_of
 
 _ROOTS = ("sqrt", "rsqrt")
 _STEPS = ("add", "div", "mean", "mul", "pow", "reciprocal", "square", "squared_difference", "sub")
@@ -17,15 +19,21 @@ def fuse_norm(graph: Graph) -> Graph:
         return graph
     editor = Editor(graph)
     for op in reversed(graph.ops):  # The last step first, so that the scale and shift are taken in.
-        if editor.producer(op.outputs[0]) and (formula := formula_of(editor, op, _STEPS, _ROOTS)):
+        found = formulas_of(editor, op, _STEPS, _ROOTS) if editor.producer(op.outputs[0]) else ()
+        # A layer norm ends in the RMS norm of its centred input.
+        if formula := max(itertools.islice(found, 2), key=lambda f: len(_means(f)), default=None):
             _fuse(editor, formula)
     return editor.finish()
+
+
+def _means(formula: Formula) -> list[Shape]:
+    return [op.attrs["axes"] for op in formula.ops if op.kind == "mean"]
 
 
 def _fuse(editor: Editor, formula: Formula) -> None:
     x = editor.tensors[formula.variable]
     axes = (x.depth_axis % max(1, len(x.shape)),)
-    means = [op.attrs["axes"] for op in formula.ops if op.kind == "mean"]
+    means = _means(formula)
     read = (editor.tensors[name] for op in reversed(formula.ops) for name in op.inputs)
     vectors = [tensor for tensor in read if tensor.is_constant and tensor.elements > 1]
     by_channel = len(vectors) <= 2 and all(vector.elements == x.nhwc[3] for vector in vectors)

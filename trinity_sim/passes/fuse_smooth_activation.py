@@ -7,7 +7,7 @@ An image's swish stays two layers, which the schedule chains with their convolut
 
 from trinity_sim.graph import Graph
 from trinity_sim.passes.editor import Editor
-from trinity_sim.passes.formulas import formula_of
+from trinity_sim.passes.formulas import formulas_of
 
 _BY_CORE = {"erf": "gelu", "tanh": "gelu", "sigmoid": "swish"}
 _STEPS = ("add", "div", "mul", "pow", "square")
@@ -19,7 +19,7 @@ def fuse_smooth_activation(graph: Graph) -> Graph:
     editor = Editor(graph)
     for op in reversed(graph.ops):
         is_product = op.kind in ("mul", "div") and editor.producer(op.outputs[0])
-        if is_product and (formula := formula_of(editor, op, _STEPS, _BY_CORE)):
+        if is_product and (formula := next(formulas_of(editor, op, _STEPS, _BY_CORE), None)):
             (kind,) = (_BY_CORE[step.kind] for step in formula.ops if step.kind in _BY_CORE)
             read = [editor.tensors[name] for step in formula.ops for name in step.inputs]
             is_image = len(editor.tensors[formula.variable].shape) > 3
