@@ -40,7 +40,7 @@ def verified_run(model, overrides=None, **options):
 def assert_consistent(result):
     totals, layers, hardware = result["totals"], result["layers"], result["hardware"]
     bandwidth = hardware["parameters"]["dram.bandwidth"]["value"]
-    assert totals["cycles"] >= totals["macs"] / hardware["peak_macs_per_cycle"]
+    assert totals["cycles"] >= totals["executed_macs"] / hardware["peak_macs_per_cycle"]
     assert (
         totals["latency_s"] >= (totals["dram_read_bytes"] + totals["dram_write_bytes"]) / bandwidth
     )

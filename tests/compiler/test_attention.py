@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.networks import network
 from trinity_sim.analysis.execution import compile_for
 from trinity_sim.analysis.options import Model, Options
 from trinity_sim.analysis.runs import run_model
@@ -144,6 +145,15 @@ def test_any_attention_verifies_and_is_never_below_its_roofline(seed):
     }
     totals = run(graph, figures).totals
     assert totals.cycles > totals.executed_macs / (4096 * figures["dla.cores"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"heads": 5}, "does not hold 5 heads"), ({"heads": 2, "sliding_window": 4}, "Add causal")],
+)
+def test_a_description_of_attention_that_cannot_be_is_refused(settings, words):
+    with pytest.raises(TrinitySimError, match=f'layer "a": .*{words}'):
+        network([1, 8, 64], {"op": "attention", "name": "a", "inputs": ["x"] * 3, **settings})
 
 
 def tied_table():

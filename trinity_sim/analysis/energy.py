@@ -1,11 +1,12 @@
 """Energy from what the simulation counted. docs/sweeps.md gives the method."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from trinity_sim.analysis.area import area_breakdown_mm2
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import compute_cycles, vector_width
-from trinity_sim.program import Compute, Group, commands
+from trinity_sim.program import Body, Compute, Group, commands
 from trinity_sim.results.run import LayerTiming
 from trinity_sim.work import Unit
 
@@ -44,15 +45,17 @@ def _softmax_steps(
     layers: Sequence[LayerTiming], groups: Sequence[Group], hardware: Hardware
 ) -> int:
     """Inside attention, at the cost of a softmax that is a layer of its own."""
-    return sum(
-        int(compute_cycles(command.unit, command.work, hardware))
-        * vector_width(command.unit, hardware)
-        * (times * group.trips * group.cores)
-        for group in groups
-        if (layer := layers[group.layers[0]]).op == "attention" and layer.unit != Unit.HOST
-        for command, times in commands(group.body)
-        if isinstance(command, Compute) and not command.work.macs
-    )
+
+    @cache  # A model's blocks are alike.
+    def steps(body: Body) -> int:
+        return sum(
+            times * int(compute_cycles(c.unit, c.work, hardware)) * vector_width(c.unit, hardware)
+            for c, times in commands(body)
+            if isinstance(c, Compute) and not c.work.macs and c.unit is not Unit.HOST
+        )
+
+    attending = (group for group in groups if layers[group.layers[0]].op == "attention")
+    return sum(steps(group.body) * group.trips * group.cores for group in attending)
 
 
 def _mac_sizes(groups: Sequence[Group]) -> dict[int, int]:

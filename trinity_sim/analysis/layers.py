@@ -46,9 +46,6 @@ def layer_timings(execution: Execution, spans: Sequence[GroupSpan]) -> tuple[Lay
             )
             continue
         group_index, counters, tile = ran[index]
-        # Attention works on the DLA and on the DSP at once.
-        if (overlap := counters.cycles - execution.timings[group_index].cycles) > 0:
-            counters = dataclasses.replace(counters, hidden_cycles=counters.hidden_cycles + overlap)
         if early := prefetched_bytes.get(index):
             counters = dataclasses.replace(
                 counters,

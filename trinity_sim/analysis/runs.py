@@ -40,7 +40,7 @@ def footprint_of(model: Model, hardware: Hardware, options: Options) -> Footprin
     """The arena depends on the schedule, so a graph is compiled just as for a run."""
     if isinstance(model.content, Metadata):
         footprint = metadata_footprint(model, model.content, hardware)
-        ignored = (_PRECISION_IGNORED,) if options.precision else ()
+        ignored = (_PRECISION_IGNORED,) if options.precision or options.weights else ()
         return replace(footprint, warnings=(*ignored, *footprint.warnings))
     return graph_footprint(model, compile_for(model.content, hardware, options))
 

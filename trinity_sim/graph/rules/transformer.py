@@ -92,6 +92,7 @@ def attention(op: Op, inputs: Inputs) -> list[Shape]:
             f"its {role} are {show_shape(tensor.shape)}, where batch, heads, tokens and depth "
             f"are {show_shape(shape)}",
         )
+    require(not sizes.scores or all(mask.elements for mask in inputs[3:]), "its mask is empty")
     return declared(op, inputs)
 
 
