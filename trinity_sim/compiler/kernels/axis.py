@@ -1,6 +1,7 @@
 """One axis of a layer, and how it is cut into tiles."""
 
 import itertools
+from functools import lru_cache
 from typing import NamedTuple
 
 from trinity_sim.work import ceil_div
@@ -73,8 +74,9 @@ class WindowAxis(NamedTuple):
         return end - start, fetched, loaded_after - loaded_before, stored
 
 
-def tile_sizes(size: int, step: int = 1) -> list[int]:
+@lru_cache(maxsize=1024)
+def tile_sizes(size: int, step: int = 1) -> tuple[int, ...]:
     """Extents that cut `size` evenly into 1, 2, 3, 4, 6, 8, 12... tiles, in multiples of `step`."""
     units = -(-size // step)
     counts = (base << shift for shift in range(units.bit_length()) for base in (1, 2, 3))
-    return sorted({min(size, -(-units // count) * step) for count in counts}, reverse=True)
+    return tuple(sorted({min(size, -(-units // count) * step) for count in counts})[::-1])

@@ -165,7 +165,7 @@ class ChainShape:
 @lru_cache(maxsize=256)
 def _tilings(height: int, width: int) -> tuple[list[StripeTiling], list[StripeTiling]]:
     """Those of whole rows, and those again with the ones in strips."""
-    heights = tile_sizes(height)[:0:-1] or [1]
+    heights = tile_sizes(height)[:0:-1] or (1,)
     whole_rows = [StripeTiling(rows, width, 1) for rows in heights[:3] + heights[4::2]]
     shifts = range(1, (width // _LEAST_STRIP_COLUMNS).bit_length())
     return whole_rows, whole_rows + [

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ _LETTERS = {"H": ROWS, "W": COLUMNS, "K": OUT, "C": IN}  # Only a pinned tile ta
 LEVELS = np.argsort(ORDERS)  # For each order, how deep each axis's loop lies.
 
 NARROWEST_CHANNELS = 8
+_WIDE_CHANNELS = 32
 _FEW_TILES = 32
 _LEAST_TILE_BYTES = 4096  # Many smaller tiles cannot pay for their commands.
 _PIXELS_PER_NARROW_CHANNEL = 32  # With more pixels, cutting those saves space more cheaply.
@@ -84,22 +86,27 @@ def _extents(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Count:
         whole_groups = {min(channels, ceil_div(size, filters) * filters) for size in out_sizes}
         parts = {math.gcd(size, filters) for size in out_sizes if size < filters}
         out_sizes = sorted(whole_groups | parts)
-    regions = np.array(_regions(*conv.sizes[:3]), float)
+    regions = _regions(*conv.sizes[:3])
     pixels = regions.prod(axis=1)[:, None, None]
     outs, ins = np.array(out_sizes, float)[:, None], np.array(in_sizes, float)
     tiles = math.prod(conv.sizes) / (pixels * outs * ins)
     read = ins * np.ceil(outs / filters)
     tile_bytes = pixels * (read + outs) + conv.weights.size_bytes / (channels * depth) * outs * ins
     pays = (tiles <= _FEW_TILES) | (tile_bytes >= _LEAST_TILE_BYTES) | is_cramped
-    pays[np.unravel_index(tile_bytes.argmin(), pays.shape)] = True
+    # Narrow tiles are for a small layer, or for one whose weights would not fit otherwise.
+    is_heavy = conv.taps * _WIDE_CHANNELS**2 > _LEAST_TILE_BYTES
+    may_be_narrow = (tiles <= _FEW_TILES) | (is_heavy or is_cramped)
     for extent, size in ((outs, channels), (ins, depth)):
-        pays &= (extent >= min(size, 32)) | (pixels <= _PIXELS_PER_NARROW_CHANNEL * extent)
-    pays &= (ins >= min(depth, 32)) | (outs <= 8 * ins)
+        is_small = pixels <= _PIXELS_PER_NARROW_CHANNEL * extent
+        pays &= (extent >= min(size, _WIDE_CHANNELS)) | (is_small & may_be_narrow)
+    pays &= (ins >= min(depth, _WIDE_CHANNELS)) | (outs <= 8 * ins)
+    pays[np.unravel_index(tile_bytes.argmin(), pays.shape)] = True
     region, out, in_ = np.nonzero(pays)
     return np.vstack([regions[region].T, outs[out, 0], ins[in_]])
 
 
-def _regions(batch: int, height: int, width: int) -> list[tuple[int, int, int]]:
+@lru_cache(maxsize=256)
+def _regions(batch: int, height: int, width: int) -> Count:
     """Several images, several rows, or blocks that are no taller than wide."""
     regions = [(images, height, width) for images in tile_sizes(batch)]
     regions += [(1, rows, width) for rows in tile_sizes(height)[1:]]
@@ -107,12 +114,13 @@ def _regions(batch: int, height: int, width: int) -> list[tuple[int, int, int]]:
     heights = heights[:2] + heights[3::2]
     widths = {*tile_sizes(width)[1:][:: 1 if height == 1 else 2], *[1] * (width > 1)}
     blocks = itertools.product(heights, sorted(widths))
-    return regions + [(1, rows, columns) for rows, columns in blocks if rows <= columns]
+    return np.array(regions + [(1, *block) for block in blocks if block[0] <= block[1]], float)
 
 
+@lru_cache(maxsize=256)
 def _channel_sizes(channels: int, multiples: tuple[int, ...], narrowest: int) -> list[int]:
     """Only the odd part of each multiple counts, so a doubled array has the same tiles."""
-    sizes = set()
+    sizes: set[int] = set()
     for odd in {multiple // (multiple & -multiple) for multiple in multiples}:
         step = odd << max(0, (64 // odd).bit_length() - 1)
         wide = tile_sizes(channels, step)
