@@ -105,6 +105,7 @@ def masked(mask, *, padding=False):
         (triangle(128), True, 0, 0),
         (triangle(128, 40), True, 40, 0),
         (np.where(triangle(128), -0.5, -1e4), True, 0, 1),  # It is a bias too.
+        (np.zeros((128, 128)), False, 0, 0),
         (np.eye(128)[::-1] > 0, False, 0, 1),
         (np.random.default_rng(0).normal(size=(2, 128, 128)), False, 0, 1),
     ],
@@ -119,10 +120,16 @@ def test_a_causal_mask_with_padding_skips_blocks_and_is_still_read():
     assert (sizes.executed_scores, read) == (2 * 32 * (32 + 64 + 96 + 128), 1)
 
 
-def test_a_capped_and_guarded_softmax():
+@pytest.mark.parametrize("guard", ["nan", "rows"])
+def test_a_capped_and_guarded_softmax(guard):
     net = Net(**dict.fromkeys("qkv", (4, 16, 16)))
-    weights = net.Softmax(net.Mul(net.Tanh(net.Div(net.MatMul("q", "k"), 50.0)), 50.0))
-    net.MatMul(net.Where(net.IsNaN(weights), 0.0, weights), "v")
+    scores = net.Mul(net.Tanh(net.Div(net.MatMul("q", "k"), 50.0)), 50.0)
+    weights = net.Softmax(scores)
+    if guard == "nan":
+        is_masked = net.IsNaN(weights)
+    else:
+        is_masked = net.Equal(net.ReduceMax(scores, axes=[-1]), -np.inf)
+    net.MatMul(net.Where(is_masked, 0.0, weights), "v")
     (op,) = optimized(net).ops
     assert Attention.of(op) == Attention(4, 1, 1, 16, 16, 16, 16, softcap=True)
 

@@ -4,6 +4,7 @@ softmax(matmul(q, k) * scale + mask) @ v    becomes    attention(q, k, v, mask)
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from trinity_sim.graph import Graph, Op
@@ -12,6 +13,7 @@ from trinity_sim.passes.editor import Editor
 from trinity_sim.passes.heads import scaled
 
 _KEEP_ROWS = ("cast", "clip", "dequantize", "identity", "quantize", "reshape", "tanh")
+_TESTS = ("equal", "is_nan", "not", "reduce_all", "reduce_any", "reduce_max")
 _MOST_STEPS = 12  # Between a product and the softmax.
 
 
@@ -40,14 +42,15 @@ def _is_plain_product(op: Op) -> bool:
 
 
 def _fuse(editor: Editor, weighing: Op) -> None:
-    weights, guard = _without_nan_guard(editor, weighing.inputs[0], weighing)
-    after = _path_to("softmax", editor, weights, weighing, reads=1 + bool(guard))
+    weights, guard = _without_guard(editor, weighing.inputs[0], weighing)
+    tested = guard[-1].inputs if guard[1:] else ()
+    after = _path_to("softmax", editor, weights, weighing, tested)
     if not after or after.masks or any(op.kind in ("tanh", "clip") for op in after.ops):
         return
     softmax = after.ops[-1]
     if softmax.attrs["axes"] != (len(editor.tensors[softmax.inputs[0]].shape) - 1,):
         return
-    before = _path_to("matmul", editor, softmax.inputs[0], softmax)
+    before = _path_to("matmul", editor, softmax.inputs[0], softmax, tested)
     if not before or not _is_plain_product(scoring := before.ops[-1]):
         return
     if not (sizes := _sizes(editor, scoring, weighing)):
@@ -62,23 +65,32 @@ def _fuse(editor: Editor, weighing: Op) -> None:
         attrs={**sizes._asdict(), "output_shapes": (editor.tensors[weighing.outputs[0]].shape,)},
         macs=scoring.macs + weighing.macs,
     )
+    editor.prune(*(name for op in guard for name in op.inputs))
 
 
-def _without_nan_guard(editor: Editor, name: str, reader: Op) -> tuple[str, tuple[Op, ...]]:
-    """PyTorch writes where(is_nan(p), 0, p), for rows that are wholly masked."""
+def _without_guard(editor: Editor, name: str, reader: Op) -> tuple[str, list[Op]]:
+    """Exporters clear the rows that are wholly masked, with where(some test, 0, weights)."""
     where = editor.sole_producer(name, reader)
-    test = editor.sole_producer(where.inputs[0], where) if where and where.kind == "where" else None
-    if where and test and test.kind == "is_nan" and test.inputs == where.inputs[2:]:
-        return test.inputs[0], (where, test)
-    return name, ()
+    if not where or where.kind != "where" or not editor.tensors[where.inputs[1]].is_constant:
+        return name, []
+    guard = [where]
+    while (test := editor.sole_producer(guard[-1].inputs[0], where)) and test.kind in _TESTS:
+        guard.append(test)
+    by_rows = editor.tensors[where.inputs[0]].shape[-1:] == (1,)
+    return (where.inputs[2], guard) if by_rows or guard[-1].kind == "is_nan" else (name, [])
 
 
 def _path_to(
-    kind: str, editor: Editor, name: str, reader: Op, reads: int = 1, steps: int = _MOST_STEPS
+    kind: str,
+    editor: Editor,
+    name: str,
+    reader: Op,
+    tested: Sequence[str],
+    steps: int = _MOST_STEPS,
 ) -> _Path | None:
-    """Back through operators that keep each row of scores, and whose results nothing else needs."""
+    """Back through operators that keep each row of scores, and that only a guard reads besides."""
     op, scores = editor.producer(name), editor.tensors[name]
-    if not op or editor.reads(name) != reads or op.loop != reader.loop or not steps:
+    if not op or editor.reads(name) != 1 + (name in tested) or op.loop != reader.loop or not steps:
         return None
     if op.activation or op.tile:
         return None
@@ -87,7 +99,7 @@ def _path_to(
     for source, masks in _ways_back(editor, op):
         tensor = editor.tensors[source]
         keeps_rows = (tensor.elements, tensor.shape[-1:]) == (scores.elements, scores.shape[-1:])
-        if keeps_rows and (path := _path_to(kind, editor, source, op, steps=steps - 1)):
+        if keeps_rows and (path := _path_to(kind, editor, source, op, tested, steps - 1)):
             return _Path((op, *path.ops), (*masks, *path.masks))
     return None
 

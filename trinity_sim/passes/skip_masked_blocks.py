@@ -53,7 +53,9 @@ def _examine(editor: Editor, name: str, queries: int, keys: int) -> _Finding | N
         if attrs := _causal(np.any(seen, axis=0)):
             is_plain = (seen == seen[0]).all() and (is_switch or not planes[seen].any())
             says_all = tensor.is_constant and bool(is_plain)
-            return _Finding(attrs, says_all) if says_all or not seen.all() else None
+            if seen.all():
+                return _Finding({}, says_all) if says_all else None
+            return _Finding(attrs, says_all)
     return None
 
 
