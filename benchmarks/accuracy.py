@@ -264,7 +264,8 @@ def plot(results: dict[Set, list[Outcome]], path: str) -> None:
         axes.loglog(ms, roofline_ms, "+", color="0.65", markersize=size, label="roofline")
         axes.loglog(ms[~suspect], ours_ms[~suspect], "o", markersize=size, label="trinity-sim")
         axes.loglog(ms[suspect], ours_ms[suspect], "x", color="C3", label="suspect measurement")
-        axes.set(title=each.title, xlim=(ms.min() / 2, ms.max() * 2))
+        limits = roofline_ms.min() / 1.5, ms.max() * 2
+        axes.set(title=each.title, xlim=limits, ylim=limits)
         axes.tick_params(which="minor", labelbottom=False, labelleft=False)
     for axes in panels[len(results) :]:
         axes.axis("off")

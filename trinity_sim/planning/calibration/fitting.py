@@ -1,7 +1,9 @@
 """Finds the values of given figures that fit some of the cases best."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -11,6 +13,7 @@ from trinity_sim.planning.calibration.predictor import Predictor, Values, Vector
 from trinity_sim.planning.calibration.scales import Scale, is_smooth, trial_values
 
 _NOISE = 0.03  # Beyond this error a case pulls no harder, as in a mean absolute error.
+_PULL = 0.15  # A figure at twice what was expected counts as a case that is 10% off.
 _NEGLIGIBLE = 0.002  # Of the loss.
 _MOST_PASSES = 4
 
@@ -19,17 +22,30 @@ _MOST_PASSES = 4
 class Fitter:
     predictor: Predictor
     weights: Vector  # For each case. The fit does not see those at zero.
+    expected: Mapping[str, float] = field(default_factory=dict)
+
+    def expecting(self, expected: Mapping[str, float]) -> "Fitter":
+        """One that leans towards these values, each of which counts as one more case."""
+        weights = np.append(self.weights, [self.weights.max()] * len(expected))
+        return Fitter(self.predictor, weights, expected)
+
+    def residuals(self, values: Values) -> Vector:
+        pulls = [
+            _PULL * math.log(cast(float, values.get(key, self.predictor.start.value(key))) / value)
+            for key, value in self.expected.items()
+        ]
+        return np.append(self.predictor.residuals(values), pulls)
 
     def loss(self, values: Values) -> float:
         """About the mean absolute error, but smooth, and never below the noise."""
-        return self.loss_of(self.predictor.residuals(values))
+        return self.loss_of(self.residuals(values))
 
     def loss_of(self, residuals: Vector) -> float:
         return float(np.hypot(residuals, _NOISE) @ self.weights / self.weights.sum())
 
     def error(self, values: Values) -> float:
         """The mean absolute error, as repriced."""
-        errors = np.expm1(self.predictor.residuals(values))
+        errors = np.expm1(self.residuals(values))
         return float(np.average(abs(errors), weights=self.weights))
 
     def fit(self, keys: Sequence[str]) -> Values:
@@ -62,7 +78,7 @@ class Fitter:
             return np.array([2 * (root - 1), 1 / root, 0 * root]) * self.weights
 
         found = least_squares(
-            lambda point: self.predictor.residuals(at(point)),
+            lambda point: self.residuals(at(point)),
             np.clip([scale.position(values[scale.key]) for scale in scales], 0.02, 0.98) + 1,
             lambda point: self.slopes(at(point)),
             bounds=(1, 2),
@@ -79,10 +95,10 @@ class Fitter:
 
     def slopes(self, values: Values) -> Vector:
         """For each case and smooth figure, how the residual changes along the figure's scale."""
-        here, scales = self.predictor.residuals(values), self.scales(values)
+        here, scales = self.residuals(values), self.scales(values)
         slopes = np.zeros((len(here), len(scales)))
         for slope, scale in zip(slopes.T, scales, strict=True):
             value = values[scale.key]
             if step := scale.position(beside := scale.beside(value)) - scale.position(value):
-                slope[:] = (self.predictor.residuals({**values, scale.key: beside}) - here) / step
+                slope[:] = (self.residuals({**values, scale.key: beside}) - here) / step
         return slopes

@@ -59,16 +59,19 @@ def select(fitter: Fitter, keys: Sequence[str]) -> Values:
     start, cases = fitter.predictor.start, int(np.count_nonzero(fitter.weights))
     room = min(_MOST_FIGURES, max(1, cases // _CASES_PER_FIGURE))
     likely = [key for key in keys if key in _LIKELY or _is_fitted_rate(key, start)]
-    # Fitted rates describe another board, whose array is a guess unless the user has set a side.
-    is_relative = any(_is_fitted_rate(key, start) for key in keys) and set(_SIDES) <= set(keys)
-    sides = _SIDES if is_relative else ()
-    speed_up = np.average(fitter.predictor.residuals({}), weights=fitter.weights) / math.log(2)
+    # Fitted rates describe a relative of this board. If that is twice as fast, expect its rates
+    # to be twice this one's, and its array too, unless the user has set a side.
+    inherited = [key for key in _LIKELY if key in keys and _is_fitted_rate(key, start)]
+    sides = _SIDES if inherited and set(_SIDES) <= set(keys) else ()
+    speed = math.exp(np.average(fitter.residuals({}), weights=fitter.weights))
+    fitter = fitter.expecting({key: cast(float, start.value(key)) * speed for key in inherited})
 
     def score(values: Values) -> float:
-        """Lower is better. A relative of half the speed is expected to have half the array."""
+        """Lower is better."""
         surprise = sum(_LIKELY_SHARE if key in (*likely, *sides) else 1 for key in values)
         if sides:
-            surprise += abs(_doublings(values, start) - speed_up)
+            growth = start.with_values(values).peak_macs_per_cycle / start.peak_macs_per_cycle
+            surprise += abs(math.log2(growth / speed))
         return math.log(fitter.loss(values)) + surprise * max(_EVIDENCE / cases, _LEAST_GAIN)
 
     rates = fitter.fit(likely[:room])
@@ -97,11 +100,6 @@ def _is_fitted_rate(key: str, hardware: Hardware) -> bool:
     return is_smooth(key) and hardware.provenance(key).origin == "fitted"
 
 
-def _doublings(values: Values, start: Hardware) -> float:
-    """Of the array's size."""
-    return math.log2(start.with_values(values).peak_macs_per_cycle / start.peak_macs_per_cycle)
-
-
 def _without(values: Values, key: str) -> Values:
     return {other: value for other, value in values.items() if other != key}
 
@@ -116,9 +114,9 @@ def _trials(fitter: Fitter, values: Values, key: str) -> Iterator[Values]:
 
 
 def _has_effect(fitter: Fitter, values: Values, key: str) -> bool:
-    here, is_seen = fitter.predictor.residuals(values), fitter.weights > 0
+    here, is_seen = fitter.residuals(values), fitter.weights > 0
     return any(
-        abs(fitter.predictor.residuals(trial) - here)[is_seen].max() > _LEAST_EFFECT
+        abs(fitter.residuals(trial) - here)[is_seen].max() > _LEAST_EFFECT
         for trial in _trials(fitter, values, key)
     )
 
@@ -129,7 +127,7 @@ def _promising(fitter: Fitter, values: Values, keys: Sequence[str]) -> list[Valu
     adaptation = np.linalg.pinv(slopes * root[:, None], rcond=0.02) * root
 
     def outlook(trial: Values) -> float:
-        residuals = fitter.predictor.residuals(trial)
+        residuals = fitter.residuals(trial)
         return fitter.loss_of(residuals - slopes @ adaptation @ residuals)
 
     scans = [list(_trials(fitter, values, key)) for key in keys]
