@@ -23,7 +23,7 @@ def test_its_own_hardware_takes_what_was_simulated(compiled):
 
 def test_a_fixed_cost_adds_exactly(compiled):
     hardware, runs, repricer = compiled
-    slower = hardware.with_figures({"cp.inference_overhead": "3 us"})
+    slower = hardware.with_figures({"cp.inference_overhead": hardware.cp.inference_overhead + 3e-6})
     assert repricer(slower) == pytest.approx([run.cycles + 3_000 for run in runs])
 
 
