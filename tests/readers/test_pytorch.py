@@ -39,6 +39,11 @@ def test_a_module_is_simulated_for_inference_and_left_as_it_was(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_class_is_not_a_module():
+    with pytest.raises(TrinitySimError, match="Give an instance"):
+        trinity_sim.simulate(Classifier, example_inputs=())
+
+
 def test_an_exported_program_is_resized_and_left_as_it_was():
     program = torch.export.export(Classifier().eval(), (torch.ones(IMAGE),))
     before = str(program)

@@ -5,7 +5,7 @@ import io
 import itertools
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -25,6 +25,8 @@ def export(model: Any, example_inputs: object) -> tuple[str, bytes]:
         ) from None
     is_module = isinstance(model, torch.nn.Module)
     name = type(model).__name__
+    if not is_module and not isinstance(model, torch.export.ExportedProgram):
+        raise ModelError(f"a {name} is not a model. Give an instance of torch.nn.Module.")
     if is_module and example_inputs is None:
         raise ModelError(
             f"{name}: a module has no shapes of its own. Give simulate() its example_inputs, as "
@@ -39,7 +41,7 @@ def export(model: Any, example_inputs: object) -> tuple[str, bytes]:
         with _quiet(), _evaluating(model) if is_module else contextlib.nullcontext():
             exported = torch.onnx.export(
                 model,
-                **_arguments(example_inputs),
+                **_arguments(model, example_inputs),
                 dynamo=True,
                 opset_version=_OPSET,
                 optimize=has_values,
@@ -59,13 +61,17 @@ def export(model: Any, example_inputs: object) -> tuple[str, bytes]:
     return f"{name}.onnx", ir.to_proto(exported).SerializeToString()
 
 
-def _arguments(example_inputs: object) -> dict[str, Any]:
+def _arguments(model: Any, example_inputs: Any) -> dict[str, Any]:
     if example_inputs is None:
         return {}
-    if hasattr(example_inputs, "keys"):
-        return {"kwargs": dict(example_inputs)}  # type: ignore[call-overload]
+    # The models of transformers would return their cache as an object, which cannot be exported.
+    returns_cache = getattr(getattr(model, "config", None), "use_cache", False)
+    is_of_transformers = any(k.__module__.startswith("transformers.") for k in type(model).__mro__)
+    keywords = {"use_cache": False} if returns_cache and is_of_transformers else {}
+    if isinstance(example_inputs, Mapping):
+        return {"kwargs": keywords | dict(example_inputs)}
     is_many = isinstance(example_inputs, tuple | list)
-    return {"args": tuple(example_inputs) if is_many else (example_inputs,)}  # type: ignore[arg-type]
+    return {"args": tuple(example_inputs) if is_many else (example_inputs,), "kwargs": keywords}
 
 
 @contextlib.contextmanager
