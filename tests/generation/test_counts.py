@@ -18,7 +18,8 @@ def counts(source, prompt_tokens):
     model, reply = LanguageModel(*model_bytes(source)), Reply(prompt_tokens)
     prefill, decode = model.prefill(reply).content, model.decode(reply, prompt_tokens).content
     cache = sum(
-        decode.tensors[name].elements for name in cache_ports(decode.inputs, decode.outputs)
+        decode.tensors[name].elements
+        for name in cache_ports(model.decoder, decode.inputs, decode.outputs)
     )
     return {
         "parameters": count_parameters(prefill),

@@ -44,6 +44,13 @@ def test_an_export_is_sized_for_each_step_and_gives_the_last_tokens_logits():
     assert any("only the last one's are timed" in warning for warning in result.warnings)
 
 
+def test_tokens_and_the_new_cache_are_found_whatever_their_names():
+    renamed = decoder("present_", "n")
+    renamed.graph.input[0].name = renamed.graph.node[0].input[1] = "words"
+    found, usual = (trinity_sim.generate(m, new_tokens=1) for m in (renamed, decoder()))
+    assert (found.prefill, found.cache_bytes) == (usual.prefill, 129 * 2 * 64)
+
+
 def test_what_an_encoder_heard_is_cached_but_the_encoder_is_not_timed():
     model = decoder("] past_value\n", "] past_value, float[batch, 1, heard, 64] past_encoder_key\n")
     result = trinity_sim.generate(model, prompt_tokens=4, new_tokens=1, dims={"heard": 100})
@@ -54,7 +61,8 @@ def test_what_an_encoder_heard_is_cached_but_the_encoder_is_not_timed():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("past_", "earlier_", "needs inputs named like past_key_values"),
+        ("past_", "earlier_", "no input is named like past_key_values"),
+        ("context, 64] present_key,", "tokens, 64] heads,", "do not give back the cache"),
         ("1, past, 64", "1, 7, 64", 'axis 2 of input "past_key" is fixed at 7'),
         ("[batch, 1, past", "[batch, groups, past", "Give it with --dim groups=N"),
     ],

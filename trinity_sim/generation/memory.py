@@ -4,23 +4,24 @@ from collections.abc import Sequence
 
 from trinity_sim.analysis import cautions
 from trinity_sim.hardware import Hardware
-from trinity_sim.readers.language.decoder import cache_ports
+from trinity_sim.readers.language.decoder import Decoder, cache_ports
 from trinity_sim.results.footprint import Footprint, TensorFootprint
 
 
-def cache_of(step: Footprint) -> list[TensorFootprint]:
-    names = cache_ports(*([port.name for port in ports] for ports in (step.inputs, step.outputs)))
+def cache_of(decoder: Decoder, step: Footprint) -> list[TensorFootprint]:
+    inputs, outputs = ([port.name for port in ports] for ports in (step.inputs, step.outputs))
+    names = cache_ports(decoder, inputs, outputs)
     return [port for port in (*step.inputs, *step.outputs) if port.name in names]
 
 
-def dram_footprint(steps: Sequence[Footprint]) -> dict[str, int]:
+def dram_footprint(decoder: Decoder, steps: Sequence[Footprint]) -> dict[str, int]:
     """`steps` run from the prompt to a full cache, which has its whole size from the start."""
     prefill, last = steps[0].totals.dram_footprint, steps[-1].totals.dram_footprint
     return {
         "program": prefill["program"] + last["program"],
         "weights": max(prefill["weights"], last["weights"]),
-        "cache": _cache_bytes(steps[-1]),
-        "working": max(map(_working_bytes, steps)),
+        "cache": _cache_bytes(decoder, steps[-1]),
+        "working": max(_working_bytes(decoder, step) for step in steps),
     }
 
 
@@ -40,11 +41,11 @@ def shared_warnings(steps: Sequence[Footprint], hardware: Hardware) -> list[str]
     return list(by_topic.values())
 
 
-def _cache_bytes(step: Footprint) -> int:
-    return sum(port.padded_bytes for port in cache_of(step))
+def _cache_bytes(decoder: Decoder, step: Footprint) -> int:
+    return sum(port.padded_bytes for port in cache_of(decoder, step))
 
 
-def _working_bytes(step: Footprint) -> int:
+def _working_bytes(decoder: Decoder, step: Footprint) -> int:
     """With a second copy of any cache that does not grow in place."""
     parts = step.totals.dram_footprint
-    return max(0, parts["inputs"] + parts["outputs"] - _cache_bytes(step)) + parts["arena"]
+    return max(0, parts["inputs"] + parts["outputs"] - _cache_bytes(decoder, step)) + parts["arena"]

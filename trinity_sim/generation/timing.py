@@ -36,9 +36,9 @@ def run_reply(
     token_s = per_token([step.totals.latency_s for step in steps])
     token_j = per_token([step.totals.energy_j for step in steps])
     later, runs = len(reply.later_pasts), [prefill, *steps]
-    graph, parts = model.prefill(reply).content, dram_footprint(runs)
+    graph, parts = model.prefill(reply).content, dram_footprint(model.decoder, runs)
     assert isinstance(graph, Graph)
-    total_bytes = sum(parts.values())
+    total_bytes, kept = sum(parts.values()), cache_of(model.decoder, steps[-1])
     return Generation(
         model=prefill.model,
         hardware=prefill.hardware,
@@ -51,8 +51,8 @@ def run_reply(
         energy_j=prefill.totals.energy_j + later * token_j,
         parameters=count_parameters(graph),
         weight_bytes=parts["weights"],
-        cache_bytes=_dense_cache_bytes(steps[-1]),
-        cache_dtype=cache_of(steps[-1])[0].device_dtype,
+        cache_bytes=sum(port.device_bytes for port in kept),
+        cache_dtype=kept[0].device_dtype,
         dram_footprint_bytes=total_bytes,
         dram_footprint=parts,
         fits_pool=total_bytes <= hardware.dram.pool,
@@ -104,10 +104,6 @@ def count_parameters(graph: Graph) -> int:
     return sum(
         {t.stored_as: t.elements for t in sorted(weights, key=lambda t: t.elements)}.values()
     )
-
-
-def _dense_cache_bytes(step: Run) -> int:
-    return sum(port.device_bytes for port in cache_of(step))
 
 
 def _encoder_s(prefill: Run) -> float | None:

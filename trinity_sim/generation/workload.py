@@ -12,7 +12,6 @@ from trinity_sim.files.kinds import MODEL, read_as
 from trinity_sim.graph import Encoding, Graph
 from trinity_sim.passes import optimize
 from trinity_sim.readers.language import Decoder, Step, read_decoder
-from trinity_sim.readers.language.decoder import PAST, PRESENT
 
 PROMPT_TOKENS, NEW_TOKENS = 128, 64
 MAX_TOKENS = 2**20  # Of the prompt, and of the reply.
@@ -93,13 +92,13 @@ class LanguageModel:
     def _model(self, step: Step, cache_precision: str | None) -> Model:
         if (key := (step, cache_precision)) not in self._steps:
             graph = optimize(self.decoder.graph(step), self.skip_passes)
-            typed = _with_cache(graph, cache_precision) if cache_precision else graph
+            typed = _with_cache(graph, self.decoder, cache_precision) if cache_precision else graph
             self._steps[key] = Model(typed, self.sha256)
         return self._steps[key]
 
 
-def _with_cache(graph: Graph, precision: str) -> Graph:
-    names = {*filter(PAST.search, graph.inputs), *filter(PRESENT.search, graph.outputs)}
+def _with_cache(graph: Graph, decoder: Decoder, precision: str) -> Graph:
+    names = set(filter(decoder.is_cache, (*graph.inputs, *graph.outputs)))
     names |= {op.outputs[0] for op in graph.ops if op.kind == "append"}
     encoding = Encoding(DTYPES[precision])
     typed = {name: replace(graph.tensors[name], encoding=encoding) for name in names}

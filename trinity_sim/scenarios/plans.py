@@ -55,7 +55,7 @@ def reply_plan(model: LanguageModel, reply: Reply, hardware: Hardware, options: 
     later = [profile_of(model.decode(reply, past), hardware, options) for past in pasts]
     midpoints = [(low + high) / 2 for low, high in pairwise(pasts)]
     footprints = [profile.footprint for profile in (prefill, *later)]
-    parts = dram_footprint(footprints)
+    parts = dram_footprint(model.decoder, footprints)
     return Plan(
         [prefill, *(later[bisect(midpoints, past)] for past in reply.later_pasts)],
         parts["program"] + parts["weights"],

@@ -1,4 +1,4 @@
-"""What every generating model offers, and how its cache is told from its other ports."""
+"""What every generating model offers."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -6,10 +6,7 @@ from typing import NamedTuple, Protocol
 
 from trinity_sim.graph import Graph
 
-# The names that exporters give, which our own graphs follow.
-PAST = re.compile("past|(kv|key|value)s?_cache", re.I)
-PRESENT = re.compile(f"present|{PAST.pattern}", re.I)
-OF_ENCODER = re.compile("encoder|cross", re.I)  # These keys and values do not grow.
+OF_ENCODER = re.compile("encoder|cross", re.I)  # Keys and values so named do not grow.
 
 
 class Step(NamedTuple):
@@ -28,11 +25,14 @@ class Decoder(Protocol):
     def check_context(self, tokens: int) -> Iterator[str]:
         """Warns of a context that the model was not made for, and refuses an impossible one."""
 
+    def is_cache(self, port: str) -> bool:
+        """Whether an input or output holds keys or values."""
+
     def graph(self, step: Step) -> Graph: ...
 
 
-def cache_ports(inputs: Iterable[str], outputs: Iterable[str]) -> set[str]:
-    """The keys and values that are kept after the step, each once."""
-    fixed = {name for name in inputs if PAST.search(name) and OF_ENCODER.search(name)}
-    presents = filter(PRESENT.search, outputs)
+def cache_ports(decoder: Decoder, inputs: Iterable[str], outputs: Iterable[str]) -> set[str]:
+    """The keys and values that are kept after a step, each once."""
+    fixed = {name for name in inputs if decoder.is_cache(name) and OF_ENCODER.search(name)}
+    presents = filter(decoder.is_cache, outputs)
     return fixed | {name for name in presents if not (fixed and OF_ENCODER.search(name))}

@@ -1,4 +1,4 @@
-"""An ONNX decoder with past keys and values. The names of its inputs say which axes are tokens."""
+"""An ONNX decoder with past keys and values. Its inputs' names and dynamic axes size each step."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,15 +6,19 @@ from dataclasses import replace
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph import Graph, Shape, Sizes
-from trinity_sim.graph.model import DeclaredShape
 from trinity_sim.readers import read_model_bytes
-from trinity_sim.readers.language.decoder import OF_ENCODER, PAST, PRESENT, Step
+from trinity_sim.readers.language.decoder import OF_ENCODER, Step
 from trinity_sim.readers.language.last_token import for_last_token
 from trinity_sim.readers.onnx import schema
 
-_TOKENS = re.compile("(decoder_)?(input_ids|inputs?_embeds|tokens|ids)", re.I)
-_POSITIONS = re.compile("position|token_type", re.I)
+_PAST = re.compile("past|cache(?!_pos)", re.I)
+_PRESENT = re.compile(f"present|{_PAST.pattern}", re.I)
 _MASK = re.compile("mask", re.I)
+_POSITIONS = re.compile("position", re.I)
+_REMEDY = (
+    "Export the decoder with its past keys and values and with dynamic axes for the tokens, or "
+    "time one step with run."
+)
 _ALONE = (
     "This is a decoder alone, so the first token and the memory leave out its encoder. "
     "Time that with run."
@@ -33,63 +37,83 @@ class ExportedDecoder:
             for value in graph.input
             if value.name not in stored
         }
+        self._pasts = [n for n, axes in self._inputs.items() if _PAST.search(n) and len(axes) > 2]
+        self._growing = [name for name in self._pasts if not OF_ENCODER.search(name)]
+        if not self._growing:
+            raise self._refusal("no input is named like past_key_values.0.key")
+        # Whatever their names, exporters list the new keys and values last.
         outputs = [schema.text(value.name) for value in graph.output]
-        needs = {
-            "an input named like input_ids": any(map(_TOKENS.fullmatch, self._inputs)),
-            "inputs named like past_key_values.0.key": any(map(PAST.search, self._inputs)),
-            "outputs named like present.0.key": any(map(PRESENT.search, outputs)),
-        }
-        if missing := [what for what, is_there in needs.items() if not is_there]:
-            raise ModelError(
-                f"{source}: to generate, it needs {' and '.join(missing)}. Export the decoder "
-                "with its past keys and values, or time one inference with run."
-            )
+        self._presents = [*filter(_PRESENT.search, outputs)] or outputs[1:][-len(self._growing) :]
 
     def check_context(self, tokens: int) -> Iterator[str]:
         return iter(())
 
+    def is_cache(self, port: str) -> bool:
+        return port in self._pasts or port in self._presents
+
     def graph(self, step: Step) -> Graph:
-        shapes = {name: self._shape(name, axes, step) for name, axes in self._inputs.items()}
-        sizes = Sizes({name: shape for name, shape in shapes.items() if shape}, self._dims)
-        graph = read_model_bytes(self._data, self._source, sizes)
+        wanted = {name: self._axes_of_step(name, step) for name in self._inputs}
+        shapes = {name: self._shape(name, axes) for name, axes in wanted.items() if axes}
+        graph = read_model_bytes(self._data, self._source, Sizes(shapes, self._dims))
         assert isinstance(graph, Graph)
-        graph = for_last_token(graph, step.tokens)
+        self._check_growth(graph, step)
+        logits = next((name for name in graph.outputs if not self.is_cache(name)), None)
+        graph = for_last_token(graph, logits, step.tokens) if logits else graph
         has_encoder = any(map(OF_ENCODER.search, self._inputs))
         return replace(graph, batch=step.batch, warnings=graph.warnings + (_ALONE,) * has_encoder)
 
-    def _shape(self, name: str, axes: DeclaredShape, step: Step) -> Shape:
-        """Empty for an input that the step does not size."""
-        known = [self._dims.get(size) if isinstance(size, str) else size for size in axes]
-        wanted = _axes_of_step(name, known, step)
+    def _known(self, name: str) -> list[int | None]:
+        axes = self._inputs[name]
+        return [self._dims.get(size) if isinstance(size, str) else size for size in axes]
+
+    def _axes_of_step(self, name: str, step: Step) -> dict[int, int]:
+        """The sizes that the step gives to an input's axes."""
+        known = self._known(name)
+        rank = len(known)
+        if rank < 2:
+            return {0: step.tokens} if known == [None] and _POSITIONS.search(name) else {}
+        batch_axis = 1 if rank == 5 else 0  # Keys and values may be stacked before the batch.
+        free = [axis for axis in range(batch_axis + 1, rank) if known[axis] is None]
+        if name in self._growing:
+            return {batch_axis: step.batch, free[0] if len(free) == 1 else rank - 2: step.past}
+        if OF_ENCODER.search(name):
+            return {batch_axis: step.batch}
+        if _MASK.search(name):
+            queries = {rank - 2: step.tokens} if rank - 2 in free else {}
+            return {0: step.batch, rank - 1: step.past + step.tokens} | queries
+        return {0: step.batch, free[0]: step.tokens} if free else {}
+
+    def _shape(self, name: str, wanted: Mapping[int, int]) -> Shape:
+        known = self._known(name)
         for axis, size in wanted.items():
             if known[axis] not in (None, size):
-                raise ModelError(
-                    f'{self._source}: axis {axis % len(axes)} of input "{name}" is fixed at '
-                    f"{known[axis]}, where this step needs {size}. Export the decoder with dynamic "
-                    "axes for the batch and the tokens, or time one step with run."
+                raise self._refusal(
+                    f'axis {axis} of input "{name}" is fixed at {known[axis]}, where this step '
+                    f"needs {size}"
                 )
             known[axis] = size
-        if wanted and None in known:
-            label = axes[known.index(None)]
+        if None in known:
+            label = self._inputs[name][known.index(None)]
             remedy = f"Give it with --dim {label}=N" if label else "Export it with a size or a name"
             raise ModelError(
                 f'{self._source}: axis {known.index(None)} of input "{name}" has no size. {remedy}.'
             )
-        return tuple(size or 0 for size in known) if wanted else ()
+        return tuple(size or 0 for size in known)
 
+    def _check_growth(self, graph: Graph, step: Step) -> None:
+        """Which also shows that the tokens and the cache were found on the right axes."""
+        pasts = [graph.tensors[name] for name in self._growing]
+        presents = [graph.tensors[n] for n in self._presents if not OF_ENCODER.search(n)]
+        lengths = {
+            (before, after)
+            for past, present in zip(pasts, presents, strict=False)
+            for before, after in zip(past.shape, present.shape, strict=False)
+            if before != after
+        }
+        if len(pasts) != len(presents) or lengths != {(step.past, step.past + step.tokens)}:
+            raise self._refusal(
+                f"its outputs do not give back the cache with {step.tokens:,} more tokens in it"
+            )
 
-def _axes_of_step(name: str, known: list[int | None], step: Step) -> dict[int, int]:
-    """The sizes that the step gives to an input's axes."""
-    rank, context = len(known), step.past + step.tokens
-    if PAST.search(name) and rank >= 3:
-        batch_axis = 1 if rank == 5 else 0  # Keys and values may be stacked before the batch.
-        free = [axis for axis in range(batch_axis + 1, rank) if known[axis] is None]
-        growing = {} if OF_ENCODER.search(name) else {free[0] if len(free) == 1 else -2: step.past}
-        return {batch_axis: step.batch} | growing
-    if OF_ENCODER.search(name):
-        return {0: step.batch} if rank else {}
-    if _MASK.search(name) and rank >= 2:
-        return {0: step.batch, -1: context} | ({-2: step.tokens} if rank > 2 else {})
-    if (_TOKENS.fullmatch(name) or _POSITIONS.search(name)) and rank:
-        return {0: step.batch, 1: step.tokens} if rank > 1 else {0: step.tokens}
-    return {}
+    def _refusal(self, cause: str) -> ModelError:
+        return ModelError(f"{self._source}: it cannot generate, since {cause}. {_REMEDY}")

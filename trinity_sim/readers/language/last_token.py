@@ -8,15 +8,14 @@ from dataclasses import replace
 
 from trinity_sim.graph import OPERATORS, Family, Graph, Op, Tensor, slice_attrs
 from trinity_sim.graph.names import unused_name
-from trinity_sim.readers.language.decoder import PRESENT
 
 _CUT = "The file gives logits for every token of the prompt; only the last one's are timed."
 _UNCUT = "The file's logits for every token of the prompt are timed, though one is needed."
 
 
-def for_last_token(graph: Graph, tokens: int) -> Graph:
-    logits = next((graph.tensors[n] for n in graph.outputs if not PRESENT.search(n)), None)
-    if tokens == 1 or not logits or logits.shape[1:-1] != (tokens,):
+def for_last_token(graph: Graph, output: str, tokens: int) -> Graph:
+    logits = graph.tensors[output]
+    if tokens == 1 or logits.shape[1:-1] != (tokens,):
         return graph
     if not (head := _head(graph, logits)):
         return replace(graph, warnings=(*graph.warnings, _UNCUT))

@@ -37,6 +37,9 @@ class ConfiguredDecoder:
             )
         yield f"{excess}. They are timed all the same."
 
+    def is_cache(self, port: str) -> bool:
+        return port.startswith(("past.", "present."))
+
     def graph(self, step: Step) -> Graph:
         path = PurePosixPath(self.source.removeprefix("hf:"))
         folder = path.parent.name if path.name == "config.json" else ""
