@@ -10,23 +10,40 @@ def test_the_default_design_by_hand():
     parts = {
         "array": 4096 * 1080e-6,
         "sram": (512 + 256) * 1880e-6,
-        "dsp": 64 * 4000e-6,
+        "dsp": 64 * 4000e-6 * 1.05,  # With its link.
         "control": 0.24,
         "dram_interface": 12.8 * 0.1,
     }
     assert area_breakdown_mm2(load_hardware()) == pytest.approx(parts)
-    assert area_mm2(load_hardware()) == pytest.approx(7.64352)
+    assert area_mm2(load_hardware()) == pytest.approx(7.65632)
 
 
 def test_devices_share_the_cache_and_the_dram_interface():
     two = load_hardware(overrides={"devices": 2, "cache.size": "100KiB"})
-    assert area_mm2(two) == pytest.approx(2 * (7.64352 - 1.28) + 1.28 + 0.188)
+    assert area_mm2(two) == pytest.approx(2 * (7.65632 - 1.28) + 1.28 + 0.188)
 
 
 def test_without_a_dsp_there_is_no_scratchpad():
     assert area_breakdown_mm2(load_hardware(overrides={"dsp.lanes": 0}))["sram"] == pytest.approx(
         512 * 1880e-6
     )
+
+
+@pytest.mark.parametrize(
+    ("figures", "part", "factor"),
+    [
+        ({"clock": "2 GHz"}, "array", 1.6),
+        ({"clock": "500 MHz"}, "control", 0.85),
+        ({"dla.pack_taps": True, "dla.depthwise": "taps"}, "array", 1.1),
+        ({"dla.opcodes": "conv,table"}, "array", 1 + 8 * 4000 / (4096 * 1080)),
+        ({"dla.buffer_ports": 8}, "sram", (512 * 1.2 + 256) / 768),
+        ({"dma.bytes_per_cycle": 128}, "control", 1.2),
+        ({"weights.bandwidth": "12.8 GB/s"}, "dram_interface", 2),
+    ],
+)
+def test_speed_and_options_cost_area(figures, part, factor):
+    usual, other = (area_breakdown_mm2(load_hardware(overrides=each)) for each in ({}, figures))
+    assert other[part] == pytest.approx(usual[part] * factor)
 
 
 def test_the_core_is_within_a_tenth_of_each_nvdla_design(reference):

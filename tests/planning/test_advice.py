@@ -90,10 +90,11 @@ def test_advice_is_ranked_and_leaves_the_run_as_it_is(tmp_path):
 
 
 def test_advice_that_saves_nothing_is_left_out(tmp_path):
-    # The array is busy, but 8 output channels leave most of its columns idle already.
     model = write_model(tmp_path, [conv("a", 8, 7)])
-    result = trinity_sim.advise(model, overrides={"layout.granularity": 1})
-    assert result.totals.bound == "compute" and result.advice == ()
+    result = trinity_sim.advise(
+        model, overrides={"layout.granularity": 1, "cp.layer_overhead": "1 s"}
+    )
+    assert result.totals.bound == "command_issue" and result.advice == ()
     assert "Nothing that was tried saves" in advice_text(result)
 
 
@@ -101,3 +102,19 @@ def test_a_footprint_gets_only_the_advice_that_saves_memory(tmp_path):
     result = advise_footprint(model=upscaler(tmp_path), layout=None)
     assert [item.kind for item in result.advice] == ["output", "hardware"]
     assert advise_footprint(input_dims="3:8:8:1", input_types="uint8").advice == ()
+
+
+def test_advice_finds_the_mapping_that_meets_a_rate():
+    run = trinity_sim.advise("fsrcnn", rate="60 Hz")
+    by_key = {next(iter(item.settings), ""): item for item in run.advice}
+    taps, cores = by_key["dla.pack_taps"], by_key["dla.cores"]
+    assert taps.latency_s < run.totals.latency_s / 3
+    assert (taps.meets_target, cores.meets_target) == (True, False)
+    assert run.advice.index(taps) < run.advice.index(cores)
+
+
+def test_advice_offers_a_look_up_table_for_swish():
+    run = trinity_sim.advise(
+        "detector-v8", overrides={"dsp.link": False}, shapes={"image": "1x160x160x3"}
+    )
+    assert {"dla.opcodes", "dsp.link"} <= {key for item in run.advice for key in item.settings}

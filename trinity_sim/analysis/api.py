@@ -48,6 +48,7 @@ def simulate(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     rate: str | float | None = None,
@@ -58,7 +59,7 @@ def simulate(
     ExportedProgram, or a torch.nn.Module with its `example_inputs`.
     """
     design = load_hardware(hardware, overrides)
-    options = Options(precision, schedule, exact, weights)
+    options = Options(precision, schedule, exact, weights, optimize)
     rate_hz = None if rate is None else parse_rate(rate)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = parse_model(*model_bytes(model, example_inputs), sizes, skip_passes)
@@ -82,6 +83,7 @@ def footprint(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
     input_dims: str | None = None,
     input_types: str | None = None,
@@ -91,7 +93,7 @@ def footprint(
 ) -> Footprint:
     """The buffer sizes of a model, or of tensors given as NNStreamer's strings."""
     design = load_hardware(hardware, overrides)
-    options = Options(precision, schedule, weights=weights)
+    options = Options(precision, schedule, weights=weights, optimize=optimize)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     strings = (input_dims, input_types, output_dims, output_types)
     if model is not None:

@@ -1,14 +1,17 @@
 """Energy from what the simulation counted. docs/sweeps.md gives the method."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 
 from trinity_sim.analysis.area import area_breakdown_mm2
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import compute_cycles, vector_width
-from trinity_sim.program import Body, Compute, Group, commands
+from trinity_sim.program import Body, Compute, Group, GroupTiming, commands
 from trinity_sim.results.run import LayerTiming
 from trinity_sim.work import Unit
+
+_LEAST_VOLTAGE = 0.75  # Below that, memories no longer work.
 
 
 def energy_breakdown_j(
@@ -27,8 +30,8 @@ def energy_breakdown_j(
     dram_bytes = sum(layer.dram_read_bytes + layer.dram_write_bytes for layer in layers)
     host_cycles = sum(layer.cycles for layer in layers if layer.unit == Unit.HOST)
     return {
-        "compute": steps * energy.mac,
-        "sram": sram_bytes * energy.sram_byte,
+        "compute": steps * energy.mac * _voltage(hardware) ** 2,
+        "sram": sram_bytes * _sram_byte_j(hardware),
         "dram": dram_bytes * energy.dram_byte,
         "host": host_cycles / hardware.clock * energy.host_power,
         "idle": latency_s * idle_power_w(hardware),
@@ -36,9 +39,37 @@ def energy_breakdown_j(
 
 
 def idle_power_w(hardware: Hardware) -> float:
-    """Leakage and clocks. The DRAM interface is paid for by the byte instead."""
+    """Half leakage and half clocks. The DRAM interface is paid for by the byte instead."""
     parts = area_breakdown_mm2(hardware)
-    return (sum(parts.values()) - parts["dram_interface"]) * hardware.energy.idle_per_mm2
+    at_1_ghz_w = (sum(parts.values()) - parts["dram_interface"]) * hardware.energy.idle_per_mm2
+    return at_1_ghz_w * _voltage(hardware) ** 2 * (1 + hardware.clock / 1e9) / 2
+
+
+def byte_cycles(hardware: Hardware) -> float:
+    """The idle cycles that take as much energy as moving one byte to or from DRAM."""
+    idle_cycle_j = idle_power_w(hardware) / hardware.clock
+    return (hardware.energy.dram_byte + _sram_byte_j(hardware)) / max(idle_cycle_j, 1e-15)
+
+
+def schedule_energy_j(timings: Sequence[GroupTiming], hardware: Hardware) -> float:
+    """The part that a schedule decides."""
+    layers = [layer for timing in timings for layer in timing.layers]
+    return (
+        sum(x.dram_read_bytes + x.dram_write_bytes for x in layers) * hardware.energy.dram_byte
+        + sum(x.sram_read_bytes + x.sram_write_bytes for x in layers) * _sram_byte_j(hardware)
+        + sum(timing.cycles for timing in timings) / hardware.clock * idle_power_w(hardware)
+    )
+
+
+def _voltage(hardware: Hardware) -> float:
+    """As a share of that at 1 GHz."""
+    return max(_LEAST_VOLTAGE, 1 + hardware.energy.voltage_per_ghz * (hardware.clock / 1e9 - 1))
+
+
+def _sram_byte_j(hardware: Hardware) -> float:
+    """A memory's wires grow with its side."""
+    side = math.sqrt(hardware.dla.buffer / (512 * 1024))
+    return hardware.energy.sram_byte * side * _voltage(hardware) ** 2
 
 
 def _softmax_steps(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from trinity_sim.analysis.energy import byte_cycles, schedule_energy_j
 from trinity_sim.analysis.options import Options
 from trinity_sim.compiler import Compilation, compile_graph
 from trinity_sim.graph import Graph
@@ -27,12 +28,23 @@ def compile_for(graph: Graph, hardware: Hardware, options: Options) -> Compilati
     target = target_of(hardware)
     if options.weights:
         graph = with_weights(graph, parse_encoding(options.weights))
-    return compile_graph(
-        graph,
-        hardware,
-        lambda group: time_group(group, target).cycles,
-        precision=options.dtype,
-        fused=options.schedule == "fused",
+    compilations = [
+        compile_graph(
+            graph,
+            hardware,
+            lambda group: time_group(group, target).cycles,
+            precision=options.dtype,
+            fused=options.schedule == "fused",
+            byte_cycles=weight,
+        )
+        for weight in ([0, byte_cycles(hardware)] if options.optimize == "energy" else [0])
+    ]
+    if len(compilations) == 1:
+        return compilations[0]
+    # The search does not see what tiles read on chip, so the quickest schedule may still be best.
+    return min(
+        compilations,
+        key=lambda each: schedule_energy_j(time_program(each.program, hardware), hardware),
     )
 
 

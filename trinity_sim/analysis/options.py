@@ -16,6 +16,7 @@ from trinity_sim.readers.sources import ModelSource as ModelSource
 
 PRECISIONS = ("int8", "int16")
 SCHEDULES = ("fused", "layerwise")
+AIMS = ("latency", "energy")
 
 Shapes = Mapping[str, Sequence[int] | str]
 
@@ -28,9 +29,10 @@ class Options:
     schedule: str = "fused"
     exact: bool = False
     weights: str | None = None  # int8, int4 or int4/BLOCK. By default, as the model has them.
+    optimize: str = "latency"
 
     def __post_init__(self) -> None:
-        for key, known in (("precision", PRECISIONS), ("schedule", SCHEDULES)):
+        for key, known in (("precision", PRECISIONS), ("schedule", SCHEDULES), ("optimize", AIMS)):
             value = getattr(self, key)
             if value not in known and (key, value) != ("precision", None):
                 raise TrinitySimError(f'unknown {key} "{value}". {suggest(str(value), known)}')

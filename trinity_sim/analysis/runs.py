@@ -123,6 +123,7 @@ def _totals(
         dram_read_bytes=sum(layer.dram_read_bytes for layer in layers),
         dram_write_bytes=sum(layer.dram_write_bytes for layer in layers),
         energy_j=sum(energy_j.values()),
+        power_w=sum(energy_j.values()) / latency_s,
         energy_breakdown_j=energy_j,
         area_mm2=area_mm2(hardware),
         area_breakdown_mm2=area_breakdown_mm2(hardware),

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import click
 
-from trinity_sim.analysis.options import PRECISIONS, SCHEDULES
+from trinity_sim.analysis.options import AIMS, PRECISIONS, SCHEDULES
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import DEFAULT_HARDWARE
 from trinity_sim.units import Dimension, is_bare, parse_quantity
@@ -91,6 +91,13 @@ dim_option = click.option(
     help="Give a named dimension its size. Repeatable.",
 )
 batch_option = click.option("--batch", type=int, metavar="N", help="Items in one inference.")
+optimize_option = click.option(
+    "--optimize",
+    type=click.Choice(AIMS, case_sensitive=False),
+    default="latency",
+    show_default=True,
+    help="What the schedule is chosen for.",
+)
 weights_option = click.option(
     "--weights",
     metavar="int8|int4|int4/BLOCK",
@@ -104,6 +111,7 @@ compiling_options = together(
     ),
     weights_option,
     schedule_option,
+    optimize_option,
     click.option(
         "--no-pass",
         "skip_passes",

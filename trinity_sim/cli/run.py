@@ -63,7 +63,9 @@ def run(
     """Footprints and timing of one inference of MODEL, a file or a built-in name."""
     if advise := advise or "html" in paths:
         from trinity_sim.planning import advice
-    result = advice.advise(**request) if advise else api.simulate(**request)
+    result = (
+        advice.advise(**request, max_latency=max_latency) if advise else api.simulate(**request)
+    )
     totals = result.totals
     deliver(
         sections(run_text(result, all_layers=layers), _advice_text(result) if advise else ""),

@@ -9,6 +9,7 @@ from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
     exact_option,
     hardware_options,
+    optimize_option,
     output_options,
     schedule_option,
     weights_option,
@@ -32,6 +33,7 @@ from trinity_sim.scenarios.api import load_scenario, run_scenario
 )  # fmt: skip
 @weights_option
 @schedule_option
+@optimize_option
 @exact_option
 @click.option(
     "--require-deadlines", is_flag=True,

@@ -39,7 +39,8 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--vary", multiple=True, metavar="KEY=A,B,C", callback=_axes,
-    help="A hardware key, or hardware, precision, weights, batch, schedule, dim.NAME, shape.INPUT, "
+    help="A hardware key, or hardware, precision, weights, batch, schedule, optimize, "
+    "dim.NAME, shape.INPUT, "
     "prompt_tokens, new_tokens or cache_precision, and its values: a list, "
     "LOW..HIGH:STEP or LOW..HIGH:x2. KEY+KEY moves two keys together. Repeatable.",
 )  # fmt: skip

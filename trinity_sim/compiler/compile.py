@@ -74,8 +74,12 @@ def compile_graph(
     *,
     precision: DType | None = None,
     fused: bool = True,
+    byte_cycles: float = 0,
 ) -> Compilation:
-    """`measure` gives a group's cycles. A batch runs at once or item by item, as is quicker."""
+    """`measure` gives a group's cycles. A batch runs at once or item by item, as is quicker.
+
+    With `byte_cycles`, the schedule takes that many cycles more to spare DRAM one byte.
+    """
     workloads = workloads_of(graph, hardware, precision, fused)
     if not workloads[0].tasks:
         raise CompileError(
@@ -84,7 +88,7 @@ def compile_graph(
     trials, refusals = [], []
     for workload in workloads:
         try:
-            trials.append(_best_trial(workload, hardware, measure))
+            trials.append(_best_trial(workload, hardware, measure, byte_cycles))
         except CompileError as refusal:
             refusals.append(refusal)
     if not trials:
@@ -92,9 +96,11 @@ def compile_graph(
     return min(trials, key=attrgetter("cost")).compilation
 
 
-def _best_trial(workload: Workload, hardware: Hardware, measure: Measure) -> _Trial:
+def _best_trial(
+    workload: Workload, hardware: Hardware, measure: Measure, byte_cycles: float
+) -> _Trial:
     """Where simulation belies the estimates, the search runs again with what it found."""
-    search, array = Search(workload, hardware), target_of(hardware).array
+    search, array = Search(workload, hardware, byte_cycles), target_of(hardware).array
     trials: list[_Trial] = []
     for _ in range(min(_LEAST_SEARCHES + _EFFORT_EDGES // search.size, _MOST_SEARCHES)):
         choices = tuple(search.best())

@@ -27,6 +27,7 @@ def generate(
     precision: str | None = None,
     cache_precision: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
 ) -> Generation:
@@ -36,7 +37,7 @@ def generate(
     built-in language model, or an ONNX decoder with past keys and values.
     """
     design = load_hardware(hardware, overrides)
-    options = Options(precision, schedule, exact, weights)
+    options = Options(precision, schedule, exact, weights, optimize)
     reply = Reply(prompt_tokens, new_tokens, 1 if batch is None else batch, cache_precision)
     skipped = (skip_passes,) if isinstance(skip_passes, str) else tuple(skip_passes)
     loaded = LanguageModel(*model_bytes(model), sizes_of(dims=dims).dims, skipped)

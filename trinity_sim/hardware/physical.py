@@ -3,67 +3,72 @@
 from trinity_sim.hardware.figure import Section, Stage, figure
 
 _NVDLA_FIT = "fitted to seven NVDLA designs at 16 nm (nvdla/doc, primer.rst)"
+_POWER_FIT = "fitted to the power of seven NVDLA designs at 16 nm (nvdla/doc, primer.rst)"
 _NO_SOURCE = "no public figure; an order of magnitude"
 
 # None was measured on TRIV2, so all count as assumed.
 SOURCES = {
-    "energy.mac": "an 8-bit multiply and a 32-bit add at 45 nm (Horowitz, ISSCC 2014)",
-    "energy.sram_byte": "1/31 of a DRAM byte, as on Eyeriss (stanford-mast/nn_dataflow)",
+    "energy.mac": _POWER_FIT,
+    "energy.sram_byte": _POWER_FIT,
     "energy.dram_byte": "LPDDR4 at 8 pJ a bit (Accelergy's CACTI plug-in)",
-    "energy.idle_per_mm2": _NVDLA_FIT,
+    "energy.idle_per_mm2": _POWER_FIT,
     "energy.host_power": _NO_SOURCE,
+    "energy.voltage_per_ghz": _NO_SOURCE,
     "area.mac": _NVDLA_FIT,
     "area.sram_kib": _NVDLA_FIT,
     "area.control": _NVDLA_FIT,
     "area.dsp_lane": _NO_SOURCE,
     "area.dram_gb_s": _NO_SOURCE,
+    "area.speed_share": _NO_SOURCE,
+    "area.option_share": _NO_SOURCE,
 }
+PHYSICAL = Stage.PHYSICAL
 
 
+# fmt: off
 class Energy(Section):
-    mac: float = figure(Stage.PHYSICAL, "0.3 pJ", "energy", "One 8-bit MAC", "0.1 pJ", "1 pJ")
+    mac: float = figure(PHYSICAL, "0.11 pJ", "energy", "One 8-bit MAC at 1 GHz", "0.03 pJ", "1 pJ")
     sram_byte: float = figure(
-        Stage.PHYSICAL, "2 pJ", "energy", "One byte of on-chip memory", "0.5 pJ", "7.5 pJ"
+        PHYSICAL, "0.74 pJ", "energy", "One byte of a 512 KiB memory at 1 GHz", "0.2 pJ", "7.5 pJ"
     )
-    dram_byte: float = figure(
-        Stage.PHYSICAL, "64 pJ", "energy", "One byte of DRAM", "32 pJ", "230 pJ"
-    )
+    dram_byte: float = figure(PHYSICAL, "64 pJ", "energy", "One byte of DRAM", "32 pJ", "230 pJ")
     idle_per_mm2: float = figure(
-        Stage.PHYSICAL,
-        "28 mW",
-        "power",
-        "What 1 mm2 of the NPU draws, working or not",
-        "5 mW",
-        "40 mW",
+        PHYSICAL, "21 mW", "power", "What 1 mm2 of the NPU draws at 1 GHz, working or not",
+        "5 mW", "40 mW",
     )
     host_power: float = figure(
-        Stage.PHYSICAL, "500 mW", "power", "The host CPU while it runs an operator", "100 mW", "2 W"
+        PHYSICAL, "500 mW", "power", "The host CPU while it runs an operator", "100 mW", "2 W"
+    )
+    voltage_per_ghz: float = figure(
+        PHYSICAL, 0.4, "number", "The share by which each GHz raises the voltage of 1 GHz",
+        0.2, 0.6, maximum=1,
     )
 
 
 class Area(Section):
     mac: float = figure(
-        Stage.PHYSICAL, "1080 um2", "area", "One MAC unit of the array", "500 um2", "1800 um2"
+        PHYSICAL, "1080 um2", "area", "One MAC unit of the array", "500 um2", "1800 um2"
     )
     sram_kib: float = figure(
-        Stage.PHYSICAL, "1880 um2", "area", "1 KiB of on-chip memory", "900 um2", "3200 um2"
+        PHYSICAL, "1880 um2", "area", "1 KiB of on-chip memory", "900 um2", "3200 um2"
     )
     control: float = figure(
-        Stage.PHYSICAL,
-        "0.24 mm2",
-        "area",
-        "A device's control processor and DMA engines",
-        "0.1 mm2",
-        "0.5 mm2",
+        PHYSICAL, "0.24 mm2", "area", "A core's control processor and DMA engines",
+        "0.1 mm2", "0.5 mm2",
     )
     dsp_lane: float = figure(
-        Stage.PHYSICAL, "4000 um2", "area", "One lane of the DSP", "1000 um2", "10000 um2"
+        PHYSICAL, "4000 um2", "area", "One lane of the DSP, or one look-up a cycle",
+        "1000 um2", "10000 um2",
     )
     dram_gb_s: float = figure(
-        Stage.PHYSICAL,
-        "0.1 mm2",
-        "area",
-        "The DRAM interface, for each GB/s",
-        "0.03 mm2",
-        "0.3 mm2",
+        PHYSICAL, "0.1 mm2", "area", "The DRAM interface, for each GB/s", "0.03 mm2", "0.3 mm2"
+    )
+    speed_share: float = figure(
+        PHYSICAL, 0.2, "number",
+        "The share of a part's area that grows with its clock squared, or with its ports' width",
+        0.1, 0.4, maximum=1,
+    )
+    option_share: float = figure(
+        PHYSICAL, 0.05, "number", "What each option adds to the area of the part that has it",
+        0.02, 0.15,
     )

@@ -38,12 +38,13 @@ def sensitivity(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
 ) -> Sensitivity:
     """Move each assumed or fitted figure over its range, except those in `hold` and `overrides`."""
     design, options = (
         load_hardware(hardware, overrides),
-        Options(precision, schedule, weights=weights),
+        Options(precision, schedule, weights=weights, optimize=optimize),
     )
     held = figure_keys(hold)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)

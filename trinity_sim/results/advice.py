@@ -22,11 +22,13 @@ class Advice(Record):
     saved_bytes: int
     latency_share: float  # Of the figure before the change.
     memory_share: float
+    area_share: float = 0.0  # What the change adds to the chip's area.
+    meets_target: bool | None = None  # Where a rate or a latency was asked for.
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdvisedRun(Run):
-    advice: tuple[Advice, ...]  # The largest share saved, of time or of memory, first.
+    advice: tuple[Advice, ...]  # The largest share saved, of time x area or of memory, first.
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Totals(MemoryTotals):
     dram_read_bytes: int
     dram_write_bytes: int
     energy_j: float
+    power_w: float
     energy_breakdown_j: Mapping[str, float]  # compute, sram, dram, host and idle.
     area_mm2: float
     area_breakdown_mm2: Mapping[str, float]  # array, sram, dsp, control and dram_interface.

@@ -28,6 +28,7 @@ def scenario(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     exact: bool = False,
     progress: Progress | None = None,
 ) -> ScenarioResult:
@@ -38,7 +39,7 @@ def scenario(
     will be.
     """
     design = load_hardware(hardware, overrides)
-    options = Options(precision, schedule, exact, weights)
+    options = Options(precision, schedule, exact, weights, optimize)
     return run_scenario(load_scenario(file, duration, seed), design, options, progress)
 
 

@@ -54,8 +54,8 @@ class Fronts(NamedTuple):
 class PriceBook:
     """What has been priced of one workload at one target. Other capacities add a few problems."""
 
-    def __init__(self, problems: Problems, target: Target) -> None:
-        self._problems, self._target = problems, target
+    def __init__(self, problems: Problems, target: Target, byte_cycles: float) -> None:
+        self._problems, self._target, self._byte_cycles = problems, target, byte_cycles
         self._sheets: dict[int, Column] = {}  # For each problem, the sheet that it is on.
         self._fronts = Fronts(np.empty((len(Price._fields), 0)), (), ())
 
@@ -91,6 +91,9 @@ class PriceBook:
         guess = estimate(candidates, self._target, loads_take_turns=take_turns, cores=cores)
         penalty = np.minimum(guess.port_cycles, guess.cycles / 2) * _TRAFFIC_WEIGHT
         penalty += guess.commands * (_COMMAND_WEIGHT * (1 + hardware.cp.issue_cycles))
+        if self._byte_cycles:
+            port_bytes = guess.port_cycles * self._target.link.port_bytes_per_cycle
+            penalty += port_bytes * self._byte_cycles
         return np.array(
             Price(
                 np.array(numbers)[table.problem],

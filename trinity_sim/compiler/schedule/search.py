@@ -49,12 +49,12 @@ class _Steps(NamedTuple):
 
 
 class Search:
-    def __init__(self, workload: Workload, hardware: Hardware) -> None:
+    def __init__(self, workload: Workload, hardware: Hardware, byte_cycles: float = 0) -> None:
         target = target_of(hardware)
         self._workload, self._hardware, self._link = workload, hardware, target.weights_link
         self._port_bytes_per_cycle = target.link.port_bytes_per_cycle
         self._routes = routes_of(workload, hardware)
-        self._book = price_book(self._routes.problems, target)
+        self._book = price_book(self._routes.problems, target, byte_cycles)
         self._fronts = self._book.fronts(self._routes.needed)
         self._errors: dict[int, dict[int, float]] = {}
 

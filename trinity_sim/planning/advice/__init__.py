@@ -38,19 +38,25 @@ def advise(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     rate: str | float | None = None,
+    max_latency: float | None = None,
 ) -> AdvisedRun:
-    """As `simulate`, and with `advice`: changes ranked by the time or memory that they save."""
+    """As `simulate`, and with `advice`: changes ranked by the time or memory that they save.
+
+    Each says whether it then meets the `rate`, and the `max_latency` in seconds.
+    """
     design, options = (
         load_hardware(hardware, overrides),
-        Options(precision, schedule, exact, weights),
+        Options(precision, schedule, exact, weights, optimize),
     )
     rate_hz = None if rate is None else parse_rate(rate)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = load_model(model, sizes, skip_passes)
     run = run_model(loaded, design, options)
+    limits_s = [limit for limit in (max_latency, rate_hz and 1 / rate_hz) if limit]
     advice = []
     if isinstance(loaded.content, Graph):  # Lower bounds cannot show a saving.
         variant = Variant(loaded.content, design, options)
@@ -60,9 +66,9 @@ def advise(
                 changed = run_model(replace(loaded, content=graph), chip, how, brief=True)
             except CompileError:  # Such as a stand-in that does not fit the scratchpad.
                 continue
-            advice.append(_saving(proposal, run, changed))
+            advice.append(_saving(proposal, run, changed, min(limits_s, default=None)))
     useful = (item for item in advice if _share(item) >= _LEAST_SHARE)
-    ranked = tuple(sorted(useful, key=_share, reverse=True))
+    ranked = tuple(sorted(useful, key=_gain, reverse=True))
     return AdvisedRun(**vars(at_rate(run, rate_hz) if rate_hz else run), advice=ranked)
 
 
@@ -76,7 +82,7 @@ def advise_footprint(**request: Any) -> AdvisedFootprint:
     return AdvisedFootprint(**vars(result), advice=tuple(ranked))
 
 
-def _saving(proposal: Proposal, run: Run, changed: Run) -> Advice:
+def _saving(proposal: Proposal, run: Run, changed: Run, limit_s: float | None) -> Advice:
     before, after = run.totals, changed.totals
     saved_s = before.latency_s - after.latency_s
     saved_bytes = before.dram_footprint_bytes - after.dram_footprint_bytes
@@ -91,8 +97,18 @@ def _saving(proposal: Proposal, run: Run, changed: Run) -> Advice:
         saved_bytes=saved_bytes,
         latency_share=saved_s / before.latency_s,
         memory_share=saved_bytes / before.dram_footprint_bytes,
+        area_share=after.area_mm2 / before.area_mm2 - 1,
+        meets_target=None
+        if limit_s is None
+        else after.latency_s <= limit_s and not after.lower_bound,
     )
 
 
 def _share(advice: Advice) -> float:
     return max(advice.latency_share, advice.memory_share)
+
+
+def _gain(advice: Advice) -> float:
+    """Twice the speed for twice the area gains nothing."""
+    for_area = 1 - (1 - advice.latency_share) * (1 + advice.area_share)
+    return max(for_area, advice.memory_share) if advice.memory_share >= _LEAST_SHARE else for_area

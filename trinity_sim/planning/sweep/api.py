@@ -65,6 +65,7 @@ def sweep(
     precision: str | None = None,
     weights: str | None = None,
     schedule: str = "fused",
+    optimize: str = "latency",
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     jobs: int | None = None,
@@ -82,7 +83,7 @@ def sweep(
     target = None if target_fps is None else parse_rate(target_fps)
     token_target = None if target_tokens is None else _parse_tokens(target_tokens)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
-    options = Options(precision, schedule, exact, weights)
+    options = Options(precision, schedule, exact, weights, optimize)
     given = zip(REPLY_KEYS, (prompt_tokens, new_tokens, cache_precision), strict=True)
     reply = tuple((key, value) for key, value in given if value is not None)
     base = Setup(load_hardware(hardware), options, Sizing(sizes.batch, reply=reply))
@@ -155,6 +156,7 @@ def _check_conflicts(
         "weights": base.options.weights is not None,
         "precision": base.options.precision is not None,
         "schedule": base.options.schedule != Options().schedule,
+        "optimize": base.options.optimize != Options().optimize,
     }
     if both := [key for key in varied if given.get(key)]:
         raise TrinitySimError(f"{both[0]} is both given and varied. Keep only one of the two.")

@@ -14,7 +14,7 @@ from trinity_sim.hardware import FIGURES, parse_figure
 from trinity_sim.hardware.figure import Figure
 
 MAX_POINTS = 100_000
-OPTION_KEYS = ("precision", "weights", "schedule")
+OPTION_KEYS = ("precision", "weights", "schedule", "optimize")
 REPLY_KEYS = ("prompt_tokens", "new_tokens", "cache_precision")
 OTHER_KEYS = ("hardware", "batch", *OPTION_KEYS, *REPLY_KEYS)
 NAMED_KEYS = ("dim.", "shape.")  # Each is followed by a name from the model.

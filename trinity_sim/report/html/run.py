@@ -41,7 +41,11 @@ def run_page(run: Run) -> Page:
             ),
             *_memory_cards(run),
             Card("MAC use", at_most + percent(totals.mac_utilization), "of the array"),
-            Card("Energy", at_least + words.energy(totals.energy_j), "an inference"),
+            Card(
+                "Energy",
+                at_least + words.energy(totals.energy_j),
+                f"an inference, at {words.number(totals.power_w)} W",
+            ),
         ],
         facts=[*timing_facts(run), *memory_facts(run)],
         notes=[run.assumption, SCOPE],

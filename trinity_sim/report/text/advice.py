@@ -45,4 +45,8 @@ def saving(advice: Advice) -> str:
         )
         for sign in (1, -1)
     )
-    return f"Saves {saved}, but costs {lost}." if lost else f"Saves {saved}."
+    area = f", for {percent(advice.area_share)} more area" * (advice.area_share >= _LEAST_SHOWN)
+    verdicts = {None: "", True: " That meets the target.", False: " That still misses the target."}
+    return (
+        f"Saves {saved}{f', but costs {lost}' * bool(lost)}{area}.{verdicts[advice.meets_target]}"
+    )

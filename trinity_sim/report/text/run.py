@@ -73,7 +73,8 @@ def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
     )
     yield (
         "Energy",
-        f"{at_least}{words.energy(totals.energy_j)} ({parts}) on "
+        f"{at_least}{words.energy(totals.energy_j)} ({parts}), "
+        f"or {words.number(totals.power_w)} W while it runs, on "
         f"{words.number(totals.area_mm2)} mm2. {PHYSICAL_CAVEAT}",
     )
     if on_host := [layer for layer in run.layers if layer.unit == "host"]:
