@@ -7,9 +7,9 @@ from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Options
 from trinity_sim.hardware import load_hardware
 
-CHANNELS = (1, 3, 8, 16, 24, 32, 64, 65, 96, 128, 256, 512)
+CHANNELS = (1, 3, 4, 8, 16, 24, 32, 64, 65, 96, 128, 256, 512)
 FIGURES = {
-    "dla.buffer": [kib * 1024 for kib in (32, 64, 128, 256, 512, 1024)],
+    "dla.buffer": [kib * 1024 for kib in (12, 16, 24, 32, 64, 128, 256, 512, 1024)],
     "dram.bandwidth": [3.2e9, 6.4e9, 12.8e9, 25.6e9],
     "clock": [600e6, 1e9],
     "dla.rows": [16, 32, 64, 128],
@@ -17,7 +17,7 @@ FIGURES = {
     "dla.dataflow": ["dot-product"] * 4 + ["ws", "os", "is"],
     "dla.pack_taps": [False, False, True],
     "dla.depthwise": ["columns", "taps"],
-    "dla.accumulator": [0] * 5 + [65_536],
+    "dla.accumulator": [0] * 6 + [8_192, 24_576, 65_536],
     "layout.granularity": [64, 64, 16, 1],
     "dla.pixels": [1, 1, 1, 4],
     "dla.cores": [1, 1, 1, 2],
@@ -29,7 +29,7 @@ def random_layers(draw, depth):
     layers, last = [], "x"
     for index in range(draw.randint(1, 8)):
         window = {"kernel": draw.choice([1, 2, 3, 3, 5, 7]), "padding": "same"}
-        window["stride"] = draw.choice([1, 1, 2])
+        window["stride"] = draw.choice([1, 1, 1, 2, 2, 4])
         kinds = ["depthwise", "max_pool", "transposed_conv", "add", "concat", "sigmoid", "softmax"]
         layer = {"op": draw.choice(["conv"] * 5 + kinds), "name": f"l{index}", "inputs": [last]}
         if layer["op"] in ("add", "concat"):

@@ -36,7 +36,7 @@ def test_the_buffers_ports_widen_with_the_pixels():
 
 def test_pixels_and_cores_cost_area():
     one, wide, four = (
-        run((1, 1, 1, 16), conv(16), **figures).totals.area_breakdown_mm2
+        run((1, 1, 1, 16), conv(16), dla__buffer_ports=4, **figures).totals.area_breakdown_mm2
         for figures in ({}, {"dla__pixels": 4}, {"dla__cores": 4})
     )
     assert wide["array"] == four["array"] == 4 * one["array"]
@@ -58,6 +58,23 @@ def test_cores_split_filters_where_there_is_one_pixel():
     result = run((1, 1, 1, 256), conv(256), dla__cores=4, cp__barrier_cycles=0, **AMPLE_DRAM)
     assert result.totals.dram_read_bytes == 256 * 256 + 4 * 256
     assert result.totals.cycles == pytest.approx(256 * 64 / 16 + 16, rel=0.02)
+
+
+def test_an_uneven_split_of_filters_reads_the_weights_about_once():
+    model = network([1, 2, 2, 512], conv(130, 3, **SAME))
+    result = verified_run(model, {"dla.cores": 3, "dram.bandwidth": "2000 GB/s"})
+    assert result.totals.dram_read_bytes <= 1.02 * (130 * 9 * 512 + 3 * 4 * 512)
+
+
+def test_cores_do_not_split_one_sum():
+    model = network([1, 64, 64, 64], {"op": "global_avg_pool"})
+    assert verified_run(model, {"dla.cores": 4, "dram.bandwidth": "200 GB/s"}).groups[0].cores == 1
+
+
+@pytest.mark.parametrize("figure", ["dla__cores", "dla__pixels"])
+def test_a_pool_takes_the_same_energy_on_more_lanes(figure):
+    result = run((1, 64, 64, 16), {"op": "max_pool", "kernel": 2}, **{figure: 2}, **AMPLE_DRAM)
+    assert result.totals.energy_breakdown_j["compute"] == pytest.approx(64 * 64 * 16 * 0.11e-12)
 
 
 def test_cores_split_a_batch():
@@ -140,6 +157,12 @@ def test_rearranging_takes_about_its_dram_time(shape, layer, written):
     result = verified_run(network(shape, layer), UNPADDED)
     assert traffic(result) == (1 + written) * 1_080 * 1_920
     assert result.totals.cycles <= 1.1 * traffic(result) / 10.24
+
+
+def test_a_shuffle_moves_whole_rows_whatever_the_buffer_keeps():
+    model = network([1, 32, 32, 48], {"op": "depth_to_space", "factor": 4})
+    result = verified_run(model, UNPADDED | {"dla.keeps": "nothing"})
+    assert result.layers[0].compute_cycles == 32 * 32 * 48 / 64
 
 
 def test_a_chain_goes_on_after_a_shuffle():

@@ -1,5 +1,7 @@
 """The search ranks designs rightly, and its estimates hold."""
 
+import itertools
+
 import pytest
 
 from tests.compiler.designs import latency_s, slowdowns
@@ -36,6 +38,22 @@ def test_doubled_hardware_and_batches_never_cost_over_two_percent(seed):
 def test_that_holds_for_the_reported_cases(reference, file, figures, key, less, more):
     model = load_model(reference / "faults" / "schedules" / f"{file}.json", sizes_of())
     assert latency_s(model, figures | {key: more}) <= 1.02 * latency_s(model, figures | {key: less})
+
+
+@pytest.mark.parametrize(
+    ("shape", "layer", "figures"),
+    [
+        ([1, 128, 128, 4], conv(2), {}),
+        ([1, 128, 128, 8], conv(3, 4, op="transposed_conv", stride=4), {}),
+        ([1, 112, 112, 16], conv(96), {"dla.accumulator": "8 KiB"}),
+        ([1, 112, 112, 64], {"op": "max_pool", "kernel": 2}, {"dla.accumulator": "16 KiB"}),
+    ],
+    ids=["padding", "enlarged", "sums", "pool"],
+)
+def test_tiles_of_every_size_are_tried_whatever_fills_them(shape, layer, figures):
+    model = network(shape, layer)
+    times = [latency_s(model, figures | {"dla.buffer": 1024 * kib}) for kib in (16, 24, 64, 512)]
+    assert all(later <= 1.02 * earlier for earlier, later in itertools.pairwise(times))
 
 
 def test_a_batch_whose_items_fit_on_chip_only_alone_runs_item_by_item():

@@ -21,7 +21,7 @@ def energy_breakdown_j(
     steps = sum(
         # A layer without MACs keeps every lane of its unit busy, at the cost of a MAC each.
         layer.executed_macs * mac_sizes.get(index, 1)
-        or layer.compute_cycles * vector_width(Unit(layer.unit), hardware)
+        or layer.compute_cycles * _lanes(layer, groups, hardware)
         for index, layer in enumerate(layers)
         if layer.unit in (Unit.DLA, Unit.DSP)  # Views and removed layers do no work.
     )
@@ -70,6 +70,14 @@ def _sram_byte_j(hardware: Hardware) -> float:
     """A memory's wires grow with its side."""
     side = math.sqrt(hardware.dla.buffer / (512 * 1024))
     return hardware.energy.sram_byte * side * _voltage(hardware) ** 2
+
+
+def _lanes(layer: LayerTiming, groups: Sequence[Group], hardware: Hardware) -> int:
+    """The DSP's cycles are those for all cores, and the DLA's those of each."""
+    lanes = vector_width(Unit(layer.unit), hardware)
+    if layer.unit == Unit.DLA and layer.group is not None:
+        lanes *= hardware.dla.pixels * groups[layer.group].cores
+    return lanes
 
 
 def _softmax_steps(

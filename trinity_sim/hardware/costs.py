@@ -35,6 +35,11 @@ def to_cycles(seconds: float, hardware: Hardware) -> int:
     return round(seconds * hardware.clock)
 
 
+def has_sums(unit: Unit, kind: str) -> bool:
+    """Whether such work would use the accumulator."""
+    return unit is Unit.DLA and kind in ("conv", "depthwise")
+
+
 def vector_width(unit: Unit, hardware: Hardware) -> int:
     """Channels that a unit handles in one step."""
     return {Unit.DLA: hardware.dla.columns, Unit.DSP: hardware.dsp.lanes, Unit.HOST: 1}[unit]
@@ -123,8 +128,8 @@ def _array_cycles(work: Work, dla: Dla) -> Count:
         return folds * streamed
     preload = 0 if dla.dataflow == "os" else dla.rows
     skew = dla.rows + dla.columns - 2
-    if dla.fold_overlap and _by_strips(dla):
-        return folds * _strips_cycles(work, dla) + preload + skew
+    if _by_strips(dla):
+        streamed = _strips_cycles(work, dla)
     if dla.fold_overlap:
         return folds * larger(streamed, dla.rows) + preload + skew
     return folds * (preload + skew + streamed)

@@ -30,7 +30,7 @@ class Problem(NamedTuple):
 
     kernel: "Kernel"
     places: Places
-    is_cramped: bool  # Its memory is below the kernel's `comfortable_bytes`.
+    is_cramped: bool  # The room for its rings is below the kernel's `comfortable_bytes`.
     cores: int = 1  # That run it at the same time, each on its own share.
 
 

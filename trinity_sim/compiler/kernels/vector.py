@@ -40,8 +40,9 @@ class _Shape(NamedTuple):
     outputs: tuple[VectorOperand, ...]
     tensor: DeviceTensor  # The operand that sets the amount of work.
     steps: int  # For each of its elements.
-    lines: int | None = None  # TileRun any finer, and a normalisation must read its input twice.
+    lines: int | None = None  # Cut any finer, and a normalisation must read its input twice.
     pinned_chunks: int | None = None
+    result_parts: int = 1  # Pixels times granules, which cores can make without one another.
     partly_read: bool = False  # It takes only some of its first input.
     axes: tuple[WindowAxis, WindowAxis] | None = None  # Where each row comes from a few rows.
 
@@ -65,7 +66,7 @@ class VectorKernel(_Shape, Kernel):
         """Some of the pixels. An operand that is broadcast goes whole to every core."""
         all_pixels = self.tensor.pixels
         pixels = largest_share(all_pixels, cores)
-        if not pixels or self.pinned_chunks or (self.lines or cores) < cores:
+        if not pixels or self.pinned_chunks or min(self.lines or cores, self.result_parts) < cores:
             return
 
         def share(operand: VectorOperand) -> VectorOperand:

@@ -249,6 +249,7 @@ class Lowering:
             steps=steps,
             lines=self._lines(op),
             pinned_chunks=_chunks(op.tile, result),
+            result_parts=result.pixels * ceil_div(result.depth, result.granule),
             partly_read=partly_read,
             axes=_rolling_axes(op, source, result),
         )

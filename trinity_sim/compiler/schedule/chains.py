@@ -55,7 +55,7 @@ def chains_up_to(workload: Workload, end: int, cuts: "Cuts") -> Iterator[Groupin
         made.insert(0, regions[name])
         results.insert(0, Operand(name, is_inner=not is_needed_after(workload, name, end)))
         weights.insert(0, Operand(next((each for each in task.inputs if each not in regions), "")))
-        if not _is_worth_it(stages) or cuts.ends_badly(start, end):
+        if not _is_worth_it(stages, workload.keeps_lines) or cuts.ends_badly(start, end):
             continue
         inputs = dict(reversed(wanted.items()))
         position = {region: index for index, region in enumerate([*inputs, *made])}
@@ -102,7 +102,7 @@ class Cuts:
         return bool(ends) and max(ends) > 2 * min(self._live[start + 1 : end], default=math.inf)
 
 
-def _is_worth_it(stages: list[ChainStage]) -> bool:
+def _is_worth_it(stages: list[ChainStage], keeps_lines: bool) -> bool:
     """A chain holds all its weights so as not to hold its tensors.
 
     One layer alone only saves halos, or moves whole rows where it rearranges.
@@ -112,4 +112,4 @@ def _is_worth_it(stages: list[ChainStage]) -> bool:
         return sum([stage.weight_bytes for stage in stages]) < 2 * inner_bytes
     rows, weight_bytes = stages[0].rows, stages[0].weight_bytes
     has_halo = rows.span > rows.stride and weight_bytes < stages[0].input.size_bytes
-    return has_halo or stages[0].pixel_work.kind == "move"
+    return (has_halo and keeps_lines) or stages[0].pixel_work.kind == "move"

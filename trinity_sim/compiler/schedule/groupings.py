@@ -21,7 +21,7 @@ def groupings_of(workload: Workload) -> list[list[Grouping]]:
     for index, own in enumerate(groupings):
         if workload.has_output_stage:
             own += output_stages_from(workload, index)
-        for chain in chains_up_to(workload, index + 1, cuts) if workload.keeps_lines else ():
+        for chain in chains_up_to(workload, index + 1, cuts):
             groupings[chain.start].append(chain)
     if workload.cores > 1:
         for own in groupings:

@@ -185,6 +185,8 @@ class Search:
             available = f"the {hardware.dla.accumulator:,} bytes of dla.accumulator"
             return CompileError(f"{place} more than {available}. Raise that figure{remedy}.")
         memory, needed_bytes = hardware.memory_of(unit), Price(*prices).space_bytes[starts[problem]]
+        if workload.resident_bytes and memory == "dla.buffer":
+            remedy += ", or lower weights.resident, which takes the rest"
         return CompileError(
             f"{place} {needed_bytes:,.0f} bytes, and {memory} has "
             f"{capacity_of(unit, workload, hardware):,}. Raise it with --set {memory}=SIZE{remedy}."

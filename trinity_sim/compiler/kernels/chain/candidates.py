@@ -16,12 +16,11 @@ from trinity_sim.compiler.kernels.chain.shape import (
     Halo,
     LineBuffer,
     StripeTiling,
-    has_sums,
 )
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic, counting
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.hardware import Hardware
-from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.hardware.costs import compute_cycles, has_sums
 from trinity_sim.work import Count, Unit, Work
 
 
@@ -117,7 +116,10 @@ class ChainCells:
         aside_bytes = self._sum(ring_bytes * self._lies_aside)
         fits = aside_bytes <= hardware.dsp.scratchpad
         if accumulator := hardware.dla.accumulator:
-            sums = np.isin(self._style, [i for i, style in enumerate(_STYLES) if has_sums(*style)])
+            sums = np.isin(
+                self._style,
+                [i for i, (unit, work) in enumerate(_STYLES) if has_sums(unit, work.kind)],
+            )
             fits &= self._sum(sums * (line.sums_bytes(tiling) > accumulator)) == 0
         return np.where(fits, self._sum(ring_bytes + self._weight_bytes) - aside_bytes, np.inf)
 

@@ -13,10 +13,10 @@ from trinity_sim.compiler.kernels.chain.shape import (
     Halo,
     LineBuffer,
     StripeTiling,
-    has_sums,
 )
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Hardware
+from trinity_sim.hardware.costs import has_sums
 from trinity_sim.program import Body, Compute, Node, Repeat, Ring, Slots, Stripe, Transfer, loops
 from trinity_sim.work import Unit, ceil_div
 
@@ -64,7 +64,7 @@ def emit_chain(chain: ChainShape, tiling: StripeTiling, places: Places, hardware
         sums = [
             line.sums_bytes(tiling)
             for stage, line in made
-            if has_sums(stage.unit, stage.pixel_work)
+            if has_sums(stage.unit, stage.pixel_work.kind)
         ]
         rings.append(Ring(1, max(sums, default=0), hardware.memory_of(unit, sums=True)))
     tiles = [

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from trinity_sim.compiler.kernels.axis import WindowAxis, tile_sizes
 from trinity_sim.compiler.kernels.base import ChainStage
 from trinity_sim.compiler.layout import DeviceTensor
-from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit, Work, ceil_div, larger, smaller
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit, ceil_div, larger, smaller
 
 _LEAST_STRIP_COLUMNS = 60
 _STRIP_ROWS = (1, 3, 8)
@@ -137,10 +137,6 @@ def lay_out(
                 )
             lines[source] = line
     return tuple([lines[index] for index in range(len(tensors))])
-
-
-def has_sums(unit: Unit, work: Work) -> bool:
-    return unit is Unit.DLA and work.kind in ("conv", "depthwise")
 
 
 class ChainShape:

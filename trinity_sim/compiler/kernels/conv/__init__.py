@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from trinity_sim.compiler.kernels.base import ChainStage, Code, Kernel, Problem
 from trinity_sim.compiler.kernels.conv.candidates import conv_candidates
+from trinity_sim.compiler.kernels.conv.cores import share_fields
 from trinity_sim.compiler.kernels.conv.emit import ConvEmitter
 from trinity_sim.compiler.kernels.conv.loops import tile
 from trinity_sim.compiler.kernels.conv.shape import ConvShape
-from trinity_sim.compiler.kernels.conv.shares import share_fields
 from trinity_sim.compiler.kernels.conv.tilings import NARROWEST_CHANNELS
 from trinity_sim.compiler.kernels.table import Candidates
 from trinity_sim.compiler.layout import DeviceTensor

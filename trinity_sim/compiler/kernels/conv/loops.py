@@ -24,9 +24,9 @@ from trinity_sim.compiler.kernels.conv.shape import (
 from trinity_sim.compiler.kernels.conv.tilings import LEVELS, Tiling, tilings_of
 from trinity_sim.compiler.kernels.table import Column, Traffic
 from trinity_sim.hardware import Hardware, Target
-from trinity_sim.hardware.costs import compute_cycles
+from trinity_sim.hardware.costs import compute_cycles, has_sums
 from trinity_sim.hardware.link import burst_bytes
-from trinity_sim.work import PARTIAL_SUM_BYTES, Count, Unit
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count
 
 
 class Passage(NamedTuple):
@@ -81,7 +81,7 @@ class _Loops:
     def tiled(self) -> Tiled:
         conv, counts, tilings = self._conv, self._counts, self._tilings
         output, is_split = self._output(), counts[IN] > 1
-        apart = bool(self._hardware.dla.accumulator) and conv.unit is Unit.DLA
+        apart = bool(self._hardware.dla.accumulator) and has_sums(conv.unit, conv.kind)
         extents = self._first[IMAGES], *self._stored(), self._first[OUT]
         tile_bytes = math.prod(extents) * PARTIAL_SUM_BYTES
         held = np.minimum(tilings.slots, output.traffic.transfers) if apart else is_split

@@ -8,9 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from trinity_sim.compiler.kernels.axis import tile_sizes
-from trinity_sim.compiler.kernels.conv.shape import COLUMNS, IMAGES, IN, OUT, ROWS, ConvShape
+from trinity_sim.compiler.kernels.conv.shape import (
+    COLUMNS,
+    IMAGES,
+    IN,
+    OUT,
+    ROWS,
+    ConvShape,
+    Extents,
+)
 from trinity_sim.hardware import Hardware
-from trinity_sim.work import Count, ceil_div
+from trinity_sim.work import PARTIAL_SUM_BYTES, Count, ceil_div
 
 # Outermost first. With filters outside, the weights stay while the pixels pass, and vice versa.
 ORDERS = [(OUT, IMAGES, ROWS, COLUMNS, IN), (IMAGES, ROWS, COLUMNS, OUT, IN)]
@@ -22,7 +30,8 @@ LEVELS = np.argsort(ORDERS)  # For each order, how deep each axis's loop lies.
 NARROWEST_CHANNELS = 8
 _WIDE_CHANNELS = 32
 _FEW_TILES = 32
-_LEAST_TILE_BYTES = 4096  # Many smaller tiles cannot pay for their commands.
+_LEAST_TILE_BYTES = 2048  # Many smaller tiles cannot pay for their commands.
+_CRAMPED_ACCUMULATOR_BYTES = 4096
 _PIXELS_PER_NARROW_CHANNEL = 32  # With more pixels, cutting those saves space more cheaply.
 
 
@@ -42,6 +51,8 @@ class Tiling(NamedTuple):
 
 def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     """Where space `is_cramped`, tiles go down to one element, and may be single-buffered."""
+    enlarged = conv.rows.scale * conv.columns.scale
+    is_cramped |= 0 < hardware.dla.accumulator < _CRAMPED_ACCUMULATOR_BYTES * enlarged
     images, rows, columns, outs, ins = extents = _extents(conv, hardware, is_cramped)
     batch, height, width, channels, _ = conv.sizes
     one_region = (images == batch) & (rows == height) & (columns == width)
@@ -90,19 +101,35 @@ def _extents(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Count:
     pixels = regions.prod(axis=1)[:, None, None]
     outs, ins = np.array(out_sizes, float)[:, None], np.array(in_sizes, float)
     tiles = math.prod(conv.sizes) / (pixels * outs * ins)
-    read = ins * np.ceil(outs / filters)
-    tile_bytes = pixels * (read + outs) + conv.weights.size_bytes / (channels * depth) * outs * ins
-    pays = (tiles <= _FEW_TILES) | (tile_bytes >= _LEAST_TILE_BYTES) | is_cramped
+    tile = *regions.T[:, :, None, None], outs, ins
+    pays = (tiles <= _FEW_TILES) | (_tile_bytes(conv, tile) >= _LEAST_TILE_BYTES) | is_cramped
+    if accumulator := hardware.dla.accumulator:
+        stored = pixels * conv.rows.scale * conv.columns.scale
+        pays |= stored * outs * PARTIAL_SUM_BYTES * 32 >= accumulator
     # Narrow tiles are for a small layer, or for one whose weights would not fit otherwise.
-    is_heavy = conv.taps * _WIDE_CHANNELS**2 > _LEAST_TILE_BYTES
+    is_heavy = conv.taps * _WIDE_CHANNELS**2 > 2 * _LEAST_TILE_BYTES
     may_be_narrow = (tiles <= _FEW_TILES) | (is_heavy or is_cramped)
     for extent, size in ((outs, channels), (ins, depth)):
         is_small = pixels <= _PIXELS_PER_NARROW_CHANNEL * extent
         pays &= (extent >= min(size, _WIDE_CHANNELS)) | (is_small & may_be_narrow)
     pays &= (ins >= min(depth, _WIDE_CHANNELS)) | (outs <= 8 * ins)
-    pays[np.unravel_index(tile_bytes.argmin(), pays.shape)] = True
     region, out, in_ = np.nonzero(pays)
     return np.vstack([regions[region].T, outs[out, 0], ins[in_]])
+
+
+def _tile_bytes(conv: ConvShape, tile: Extents) -> Count:
+    """What one slot of each operand takes at most, with halos and padding."""
+    read = stored = tile[IMAGES]
+    for axis, extent in ((conv.rows, tile[ROWS]), (conv.columns, tile[COLUMNS])):
+        read = read * ((extent - 1) * axis.stride + axis.span)
+        stored = stored * extent * axis.scale
+    source, result = conv.input, conv.output
+    return (
+        source.region_bytes(read, conv.read_channels(tile) + source.depth - source.channels)
+        + result.region_bytes(stored, tile[OUT] + result.depth - result.channels)
+        + conv.weight_bytes(tile)
+        + stored * tile[OUT] * PARTIAL_SUM_BYTES * (tile[IN] < conv.in_channels)
+    )
 
 
 @lru_cache(maxsize=256)

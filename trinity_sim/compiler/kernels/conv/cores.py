@@ -7,7 +7,9 @@ from trinity_sim.compiler.kernels.axis import WindowAxis
 from trinity_sim.compiler.kernels.conv.shape import ConvShape
 from trinity_sim.compiler.kernels.shares import largest_share
 from trinity_sim.compiler.layout import DeviceTensor
-from trinity_sim.work import ceil_div
+from trinity_sim.work import ceil_div, round_up
+
+_MOST_ROUNDING = 1.125  # Whole granules move in long runs, but every core counts as the busiest.
 
 
 def share_fields(conv: ConvShape, cores: int) -> Iterator[dict[str, Any]]:
@@ -27,7 +29,8 @@ def share_fields(conv: ConvShape, cores: int) -> Iterator[dict[str, Any]]:
             "output": result._replace(**{extent: band.output_size}),
         }
     multiple = conv.filters_per_group if conv.groups > 1 else 1
-    if result.depth >= cores * result.granule and result.granule % multiple == 0:
+    in_granules = cores * round_up(ceil_div(result.channels, cores), result.granule)
+    if in_granules <= _MOST_ROUNDING * result.channels and result.granule % multiple == 0:
         multiple = result.granule
     if filters := largest_share(result.channels, cores, multiple):
         weight_bytes = ceil_div(conv.weights.size_bytes * filters, result.channels)
