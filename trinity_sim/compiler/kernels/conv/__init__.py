@@ -14,7 +14,7 @@ from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.hardware import Target
 from trinity_sim.work import Work
 
-_CRAMPED_BYTES = 24 * 1024
+_CRAMPED_BYTES = 48 * 1024
 
 
 class ConvKernel(ConvShape, Kernel):

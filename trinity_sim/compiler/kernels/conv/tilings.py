@@ -69,7 +69,8 @@ def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     if conv.pinned and conv.pinned.order:
         order = ORDERS.index((IMAGES, *map(_LETTERS.get, conv.pinned.order)))  # type: ignore[arg-type]
         ways, spilling = [(order, False, np.arange(1))], [False, True]
-    slots = (2, 1) if is_cramped or conv.pinned else (2,)
+    # A larger buffer holds a second slot of every tile, but an accumulator does not grow with it.
+    slots = (2, 1) if is_cramped or conv.pinned or hardware.dla.accumulator else (2,)
     chosen = [
         (order, fills, count, spills, tiles)
         for count, spills, (order, fills, tiles) in itertools.product(slots, spilling, ways)
