@@ -17,7 +17,6 @@ class SweepPoint(Record):
     labels: Mapping[str, str] = field(metadata={"json": False})  # The same, as in "512 KiB".
     latency_s: float | None  # In a scenario, that of the slowest request; or the first token.
     fps: float | None  # None in a scenario, and for a language model.
-    tokens_per_s: float | None
     energy_j: float | None  # Of one inference, of a reply, or of a whole scenario.
     area_mm2: float | None
     dram_footprint_bytes: int | None
@@ -29,6 +28,7 @@ class SweepPoint(Record):
     meets_target: bool | None  # In time and within the pool. None where there is no target.
     pareto: bool  # No other point of this model beats it on latency, energy and area together.
     error: str | None
+    tokens_per_s: float | None  # Of a language model.
 
     @property
     def speed(self) -> float | None:
