@@ -22,7 +22,7 @@ LAYERS = [
 def measured(tmp_path):
     """Writes what a board with these figures would measure."""
 
-    def measured(truth, noise=0.0, layers=LAYERS, slowdowns=(), labels=None):
+    def measured(truth, noise=0.0, layers=LAYERS, slowdowns=(), labels=None, board="triv2-8tops"):
         """`labels` are each row's family and whether it is suspect."""
         labels = labels or [","] * len(layers)
         path, rng = tmp_path / "board.csv", random.Random(1)
@@ -32,7 +32,7 @@ def measured(tmp_path):
             path.write_text("\n".join([HEADER, *rows]))
 
         write([1] * len(layers))
-        cases = sorted(trinity_sim.compare(path, overrides=truth).cases, key=lambda c: c.line)
+        cases = sorted(trinity_sim.compare(path, board, truth).cases, key=lambda c: c.line)
         times = [case.predicted_latency_s * 1e6 * rng.gauss(1, noise) for case in cases]
         write([time * dict(slowdowns).get(i, 1) for i, time in enumerate(times)])
         return path
@@ -135,6 +135,19 @@ def test_without_fit_it_leaves_hardware_that_is_right(measured):
     result = trinity_sim.calibrate(measured({}, noise=0.01, layers=LAYERS[4:]), folds=2)
     assert not result.figures
     assert any("none was changed" in warning for warning in result.warnings)
+
+
+def test_a_related_board_is_found_from_another_boards_fit(measured):
+    """A board with half the rates and half the array. What it inherits is only assumed."""
+    half = {"dla.columns": 16, "dma.requests": 11.5, "dla.table_rate": 1.03}
+    layers = ["conv,56,56,128,128,3,1", "conv,28,28,256,256,3,1", "add,112,112,64,64,1,1"] * 2
+    path = measured(half, layers=layers, board="rk3588")
+    result = trinity_sim.calibrate(path, hardware="rk3588", folds=2)
+    origins = {key: figure.origin for key, figure in result.hardware.parameters.items()}
+    assert result.hardware.peak_macs_per_cycle == 512
+    assert values(result)["dma.requests"] == pytest.approx(11.5, rel=0.05)
+    assert {key for key in origins if origins[key] == "fitted"} == {*values(result)}
+    assert origins["dla.pack_taps"] == "assumed"
 
 
 def test_a_fold_chooses_its_own_figures(measured):

@@ -23,7 +23,13 @@ from trinity_sim.hardware import (
 from trinity_sim.planning.calibration.fitting import Fitter
 from trinity_sim.planning.calibration.identifiability import doubts, idle_keys
 from trinity_sim.planning.calibration.predictor import Predictor, Values
-from trinity_sim.planning.calibration.selection import candidate_keys, reason_for, select, widened
+from trinity_sim.planning.calibration.selection import (
+    candidate_keys,
+    carried_over,
+    reason_for,
+    select,
+    widened,
+)
 from trinity_sim.planning.calibration.validation import (
     Fold,
     cross_validated,
@@ -95,7 +101,8 @@ def calibrate(
         )
     reasons = {key: "" if named else reason_for(key, fitter, values) for key in values}
     values = _with_former_values(fitter, values, idle)
-    fitted = _marked(start, predictor.start, values, idle, data)
+    base = carried_over(start) if values and not named else start
+    fitted = _marked(base, predictor.start, values, idle, data)
     after = comparison_of(data, fitted, predictor.compile(values))
     cases = _cases(data, after, found)
     return Calibration(
@@ -216,8 +223,7 @@ def _cautions(
     if seen := [
         key
         for key, known in start.sources.items()
-        if known.origin == "fitted" and key not in (named or ())
-        if file_name in known.source.replace(",", " ").split()
+        if key not in (named or ()) and file_name in known.source.replace(",", " ").split()
     ]:
         yield (
             f"{start.name} already has {', '.join(seen)} fitted on {file_name}, so the "

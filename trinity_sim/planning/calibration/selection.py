@@ -88,12 +88,22 @@ def select(fitter: Fitter, keys: Sequence[str]) -> Values:
 
 
 def reason_for(key: str, fitter: Fitter, values: Values) -> str:
-    start, others = fitter.predictor.start, fitter.descend(_without(values, key))
-    known = "was fitted before" if start.provenance(key).origin == "fitted" else "was assumed"
-    return (
-        f"It {known}. Held at {FIGURES[key].text(start.value(key))}, with the others fitted, it "
-        f"leaves an error of about {fitter.error(others):.1%}."
-    )
+    start, error = fitter.predictor.start, fitter.error(fitter.descend(_without(values, key)))
+    known = "fitted before" if start.provenance(key).origin == "fitted" else "assumed"
+    held = f"It was {known}. Held at {FIGURES[key].text(start.value(key))}"
+    if error > fitter.error(values) * (1 + _LEAST_GAIN):
+        return f"{held}, with the others fitted, it leaves an error of about {error:.1%}."
+    return f"{held}, it would fit these cases as well, but this board's speed makes that unlikely."
+
+
+def carried_over(hardware: Hardware) -> Hardware:
+    """What an earlier fit found is only an assumption about this board."""
+    sources = {
+        key: known._replace(origin="assumed", source=f"{hardware.name}'s fit on {known.source}")
+        for key, known in hardware.sources.items()
+        if known.origin == "fitted"
+    }
+    return replace(hardware, sources={**hardware.sources, **sources})
 
 
 def _is_fitted_rate(key: str, hardware: Hardware) -> bool:
