@@ -58,6 +58,7 @@ def select(fitter: Fitter, keys: Sequence[str]) -> Values:
     """The figures of `keys` that earn their place, with their values."""
     start, cases = fitter.predictor.start, int(np.count_nonzero(fitter.weights))
     room = min(_MOST_FIGURES, max(1, cases // _CASES_PER_FIGURE))
+    keys = [key for key in keys if key not in _LIKELY or _has_effect(fitter, {}, key)]
     likely = [key for key in keys if key in _LIKELY or _is_fitted_rate(key, start)]
     # Fitted rates describe a relative of this board. If that is twice as fast, expect its rates
     # to be twice this one's, and its array too, unless the user has set a side.
