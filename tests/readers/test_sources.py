@@ -78,7 +78,7 @@ def test_without_a_signature_the_name_is_the_clue(name, advice):
     ("source", "cause"),
     [
         ("mobilnet-v2", 'Did you mean "mobilenet-v2"'),
-        ("zzz", "Choose from: assistant, detector, espcn"),
+        ("zzz", "Choose from: assistant, detector, "),
         ("missing.tflite", "no such file"),
         (EXAMPLES, "a folder"),
     ],

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from trinity_sim.analysis.options import Model
 from trinity_sim.hardware import FIGURES, Hardware, Provenance, Stage, Value
+from trinity_sim.hardware.description import OVERRIDE
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo, Parameter
 
 
@@ -33,4 +34,5 @@ def _parameter(key: str, value: Value, known: Provenance) -> Parameter:
         known.plausible,
         range_text,
         spec.stage < Stage.PHYSICAL,
+        known.source == OVERRIDE,
     )

@@ -12,6 +12,8 @@ from trinity_sim.hardware import physical, sections
 from trinity_sim.hardware.figure import Figure, Provenance, Section, Stage, Value, figure
 from trinity_sim.work import Unit
 
+OVERRIDE = "set by the user"  # The source of a figure from `--set`.
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -79,7 +81,7 @@ class Hardware:
         for spelling, text in written.items():
             key = figure_key(spelling)
             values[key] = parse_figure(key, text)
-            by_user = Provenance("user", "set by the user", self.provenance(key).plausible)
+            by_user = Provenance("user", OVERRIDE, self.provenance(key).plausible)
             origins[key] = (sources or {}).get(key, by_user)
         changed = dataclasses.replace(self.with_values(values), sources=origins)
         if changed.dram.background_bandwidth >= changed.dram.bandwidth:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from trinity_sim.results.ranges import Range
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
@@ -19,6 +20,7 @@ class ComparedCase(Record):
     bound: str  # What holds up the most predicted cycles.
     family: str
     suspect: bool
+    predicted_range_s: Range | None = None
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,4 @@ class Comparison(Result):
     error_with_suspects: float | None  # Mean absolute. None if no case is suspect.
     assumption: str
     warnings: tuple[str, ...]
+    share_in_range: float | None = None  # Of the cases whose range holds the measured time.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Records, Result, not_in_json
 from trinity_sim.results.run import Totals
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
@@ -66,6 +67,10 @@ class Generation(Result):
     assumption: str
     warnings: tuple[str, ...]
     _survey: Callable[[], tuple[ContextPoint, ...]] = not_in_json(compare=False)  # noqa: RUF009
+    first_token_range_s: Range | None = None  # These four are None if ranges were left out.
+    tokens_per_s_range: Range | None = None
+    total_range_s: Range | None = None
+    uncertainty: Uncertainty | None = None  # Of the total.
 
     def by_context(self) -> Records:
         """Both phases at several lengths of context, which are simulated on first use."""

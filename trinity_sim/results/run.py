@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trinity_sim.results.footprint import Footprint, MemoryTotals
+from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, not_in_json
 
 PHYSICAL_CAVEAT = "Energy and area are for comparing designs, not for sign-off."
@@ -30,6 +31,8 @@ class Totals(MemoryTotals):
     area_mm2: float
     area_breakdown_mm2: Mapping[str, float]  # array, sram, dsp, control and dram_interface.
     extrapolated: bool  # Some long loop was continued at its average pace.
+    latency_range_s: Range | None = None  # None if ranges were left out.
+    pass_probability: float | None = None  # Of a rate or a budget. None for a lower bound.
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,14 @@ class Run(Footprint):
     assumption: str
     timeline: tuple[Activity, ...] = not_in_json()
     _listing: Callable[[], str] = not_in_json(compare=False)  # noqa: RUF009
+    uncertainty: Uncertainty | None = None
+    max_latency_s: float | None = None  # The budget, if one was given.
+
+    @property
+    def allowed_s(self) -> float | None:
+        """The longest latency that meets the rate and the budget."""
+        limits_s = (self.max_latency_s, 1 / self.rate.rate_hz if self.rate else None)
+        return min(filter(None, limits_s), default=None)
 
     def program_text(self) -> str:
         """The compiled commands, as `--program` writes them."""

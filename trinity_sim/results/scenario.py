@@ -1,8 +1,10 @@
 """What became of several streams that share the devices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
@@ -69,6 +71,9 @@ class StreamOutcome(Record):
     epochs: tuple[Epoch, ...]
     latency_percentiles_s: tuple[float, ...]  # 0, 1, ... 100; empty if none completed.
     tokens: Tokens | None
+    load: float = 0.0  # Its part of the scenario's.
+    slack_s: float | None = None  # What is left of its tightest deadline; negative if late.
+    alone_range_s: Range | None = None
 
     @property
     def deadlines(self) -> list[tuple[float, float]]:
@@ -94,6 +99,18 @@ class ProductMemory(Record):
     fits_pool: bool
 
 
+class DeviceSpan(NamedTuple):
+    """A stretch in which one request holds a device."""
+
+    stream: int  # An index into `streams`.
+    request: int  # From 1, within its stream.
+    device: int
+    start_s: float
+    end_s: float
+    submitted_s: float
+    is_late: bool  # Its request missed a deadline or was cancelled.
+
+
 @dataclass(frozen=True)
 class ScenarioResult(Result):
     name: str
@@ -117,3 +134,9 @@ class ScenarioResult(Result):
     hardware: HardwareInfo
     assumption: str
     warnings: tuple[str, ...]
+    power_w: float = 0.0  # The mean over the whole scenario.
+    pass_probability: float | None = None  # None if ranges were left out, or for a lower bound.
+    uncertainty: Uncertainty | None = None
+    timeline: tuple[DeviceSpan, ...] = field(  # Of a long scenario, only its start.
+        default=(), repr=False, metadata={"json": False}
+    )

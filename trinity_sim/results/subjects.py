@@ -27,6 +27,7 @@ class Parameter(Record):
     range: tuple[object, ...]  # Low and high for a number, else the alternatives.
     range_text: str
     affects_timing: bool = not_in_json()
+    is_overridden: bool = not_in_json()  # By `--set`, so the hardware's name does not tell it.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class HardwareInfo(Record):
         if not isinstance(value, int | float):
             raise TypeError(f"{key} is not a number")
         return value
+
+    @property
+    def title(self) -> str:
+        """Its name, with what was overridden."""
+        figures = self.parameters.items()
+        settings = ", ".join(f"{key}={each.text}" for key, each in figures if each.is_overridden)
+        return f"{self.name} with {settings}" if settings else self.name
 
     @property
     def assumption(self) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Records, Result
+from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.results.subjects import HardwareInfo
 
 
@@ -29,6 +31,9 @@ class SweepPoint(Record):
     pareto: bool  # No other point of this model beats it on latency, energy and area together.
     error: str | None
     tokens_per_s: float | None  # Of a language model.
+    power_w: float | None = None  # While it runs; in a scenario, the mean.
+    overloaded: bool = False  # A scenario's streams ask for more than all of the time.
+    pass_probability: float | None = None  # Only on designs that could be the answer.
 
     @property
     def speed(self) -> float | None:
@@ -48,6 +53,16 @@ class Robustness(Record):
 
 
 @dataclass(frozen=True)
+class BreakEven(Record):
+    """The value of one figure at which a verdict turns, with all others as they are."""
+
+    key: str
+    value: object  # In base units.
+    text: str  # As `--set` takes it.
+    sentence: str  # Such as "holds down to 9.1 GB/s of dram.bandwidth".
+
+
+@dataclass(frozen=True)
 class Verdict(Record):
     """The smallest design that meets the target, or else the one that comes closest."""
 
@@ -62,6 +77,15 @@ class Verdict(Record):
     summed_load: float | None  # The share of one device's time for all models at the target.
     summed_footprint_bytes: int
     robustness: Robustness | None
+    power_w: float | None = None  # Of the model that takes the most.
+    overloaded: bool = False
+    pass_probability: float | None = None  # That every model meets the target.
+    break_even: tuple[BreakEven, ...] = ()
+    latency_range_s: Range | None = None  # Of `limiting_model`, unless that is a scenario.
+    uncertainty: Uncertainty | None = None
+    scenarios: tuple[ScenarioResult, ...] = field(  # Each on this design.
+        default=(), repr=False, metadata={"json": False}
+    )
 
 
 @dataclass(frozen=True)
@@ -79,6 +103,7 @@ class Sweep(Result):
     assumption: str
     caveat: str  # On energy and area.
     warnings: tuple[str, ...]
+    confidence: float | None = None  # How sure a design must be to be recommended.
 
     @property
     def generates(self) -> bool:

@@ -13,7 +13,7 @@ def comparison_page(result: Comparison) -> Page:
     cases = text.case_rows(result, NAME_WIDTH)
     suspects = text.suspects_note(result)
     return Page(
-        f"{PurePath(result.measurements).name} on {result.hardware.name}",
+        f"{PurePath(result.measurements).name} on {result.hardware.title}",
         f"Predictions are off by {result.mean_absolute_error:.1%} on average.",
         cards=[
             Card("Mean error", f"{result.mean_absolute_error:.1%}", f"cases: {len(cases):,}"),

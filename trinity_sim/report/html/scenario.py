@@ -35,7 +35,7 @@ def scenario_page(result: ScenarioResult) -> Page:
     ]
     first, *others = result.failures or (result.verdict,)
     return Page(
-        f"{result.name} on {result.hardware.name}",
+        f"{result.name} on {result.hardware.title}",
         f"{'Pass' if result.passed else 'Fail'}: {first}",
         "good" if result.passed else "bad",
         cards=[

@@ -19,7 +19,7 @@ def sensitivity_page(result: Sensitivity) -> Page:
         "No effect alone": ", ".join(f.key for f in result.figures if f not in felt),
     }
     return Page(
-        f"{result.model.name} on {result.hardware.name}",
+        f"{result.model.name} on {result.hardware.title}",
         f"The assumed figures can move the latency of {words.at_least(result.lower_bound)}"
         f"{duration(latency.nominal)} to between {duration(latency.low)} and "
         f"{duration(latency.high)}.{foremost}",

@@ -20,7 +20,7 @@ def comparison_text(result: Comparison) -> str:
     if note := suspects_note(result):
         summary.append(("Suspects", note))
     return sections(
-        paragraph(f"{result.measurements} on {result.hardware.name}, the worst cases first"),
+        paragraph(f"{result.measurements} on {result.hardware.title}, the worst cases first"),
         facts(summary),
         table(CASE_HEADINGS, case_rows(result, 36)),
         paragraph(result.assumption),

@@ -55,7 +55,7 @@ def sides(diff: Diff) -> list[tuple[str, str]]:
     def describe(side: Side) -> str:
         batch = f", batch {side.model.batch}" * (diff.a.model.batch != diff.b.model.batch)
         schedule = f", {side.schedule}" * (diff.a.schedule != diff.b.schedule)
-        return f"{side.model.name} on {side.hardware.name}{batch}{schedule}"
+        return f"{side.model.name} on {side.hardware.title}{batch}{schedule}"
 
     return [("A", describe(diff.a)), ("B", describe(diff.b))]
 

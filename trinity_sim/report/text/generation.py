@@ -29,7 +29,7 @@ def generation_text(result: Generation) -> str:
 def title(result: Generation) -> str:
     batch = f", in a batch of {result.model.batch:,}" if result.model.batch > 1 else ""
     return (
-        f"{result.model.name} on {result.hardware.name}: {result.prompt_tokens:,} + "
+        f"{result.model.name} on {result.hardware.title}: {result.prompt_tokens:,} + "
         f"{result.new_tokens:,} tokens{batch}"
     )
 

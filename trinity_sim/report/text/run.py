@@ -38,7 +38,7 @@ def footprint_text(footprint: Footprint, *, all_buffers: bool = False) -> str:
 
 
 def title(result: Footprint) -> str:
-    return f"{result.model.name} on {result.hardware.name}"
+    return f"{result.model.name} on {result.hardware.title}"
 
 
 def timing_facts(run: Run) -> Iterator[tuple[str, str]]:

@@ -21,7 +21,7 @@ def scenario_text(result: ScenarioResult) -> str:
     sentences = result.failures or (result.verdict,)
     labels = ["PASS" if result.passed else "FAIL", *[""] * (len(sentences) - 1)]
     return sections(
-        paragraph(f"{result.name} on {result.hardware.name}"),
+        paragraph(f"{result.name} on {result.hardware.title}"),
         facts(zip(labels, sentences, strict=True)),
         table(COUNT_HEADINGS, count_rows(result, _NAME_WIDTH)),
         _latencies(result),

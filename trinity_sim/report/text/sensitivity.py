@@ -33,7 +33,7 @@ def sensitivity_text(result: Sensitivity) -> str:
         ),
     ]
     return sections(
-        paragraph(f"{result.model.name} on {result.hardware.name}"),
+        paragraph(f"{result.model.name} on {result.hardware.title}"),
         table(RANGE_HEADINGS, range_rows(result)),
         table(FIGURE_HEADINGS, map(figure_row, felt)) if felt else "",
         facts(note for note in notes if note[1]),

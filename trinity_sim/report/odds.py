@@ -1,0 +1,43 @@
+"""Ranges and odds as every kind of report words them."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from trinity_sim.report import words
+from trinity_sim.results.ranges import Range, Uncertainty
+
+Standing = Literal["pass", "doubtful", "fail"]
+
+SURE = 0.9  # Where no other confidence is asked for, a pass that is less likely is doubtful.
+
+
+def standing(passes: bool, probability: float | None, confidence: float | None = None) -> Standing:
+    """`passes` is the verdict with the figures as they are."""
+    if not passes:
+        return "fail"
+    return "doubtful" if probability is not None and probability < (confidence or SURE) else "pass"
+
+
+def chance(probability: float) -> str:
+    """The draws are too few to tell the last percent."""
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def span(bounds: Range, written: Callable[[float], str] = words.duration) -> str:
+    return f"{written(bounds.low)} to {written(bounds.high)}"
+
+
+def with_range(
+    value: float, bounds: Range | None, written: Callable[[float], str] = words.duration
+) -> str:
+    return written(value) + (f" (80% range: {span(bounds, written)})" if bounds else "")
+
+
+def unknowns(uncertainty: Uncertainty) -> list[str]:
+    """A sentence for each."""
+    return [
+        f"{each.key} ({each.range}) makes {each.share:.0%} of the doubt. {each.measurement}"
+        for each in uncertainty.unknowns
+    ]

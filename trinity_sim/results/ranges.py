@@ -1,0 +1,33 @@
+"""How sure a time is."""
+
+from dataclasses import dataclass
+
+from trinity_sim.results.record import Record, not_in_json
+
+
+@dataclass(frozen=True)
+class Range(Record):
+    """The 10th and the 90th percentile."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Unknown(Record):
+    """An assumed figure that widens a range."""
+
+    key: str
+    share: float  # Of the variance of the time's logarithm.
+    range: str
+    measurement: str  # What would settle it.
+
+
+@dataclass(frozen=True)
+class Uncertainty(Record):
+    """Why a range is as wide as it is."""
+
+    basis: str  # assumed, calibrated, or extrapolated from a calibration.
+    explanation: str
+    unknowns: tuple[Unknown, ...]  # The widest first.
+    measurements_csv: str = not_in_json()  # A measurement file for them, with no times yet.
