@@ -12,7 +12,7 @@ from trinity_sim.hardware import (
     HardwareSource,
     load_hardware,
 )
-from trinity_sim.planning.ranges import Effect, Ranges, Settings, Trial, explore, figure_keys
+from trinity_sim.planning.extremes import Effect, Ranges, Settings, Trial, explore, figure_keys
 from trinity_sim.results.run import Run
 from trinity_sim.results.sensitivity import FigureEffect, Interval, Sensitivity, Spread
 from trinity_sim.results.subjects import Parameter

@@ -38,8 +38,8 @@ from trinity_sim.planning.calibration.validation import (
     settled,
 )
 from trinity_sim.planning.comparison import comparison_of, mean_absolute
+from trinity_sim.planning.extremes import affects_timing, figure_keys
 from trinity_sim.planning.measurements import Measurements, read_measurements
-from trinity_sim.planning.ranges import affects_timing, figure_keys
 from trinity_sim.results.calibration import CalibratedCase, Calibration, FittedFigure
 from trinity_sim.results.comparison import Comparison
 

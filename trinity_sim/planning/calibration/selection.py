@@ -12,7 +12,7 @@ from trinity_sim.hardware import FIGURES, Hardware, Stage
 from trinity_sim.planning.calibration.fitting import Fitter
 from trinity_sim.planning.calibration.predictor import Values
 from trinity_sim.planning.calibration.scales import is_smooth, trial_values
-from trinity_sim.planning.ranges import uncertain_keys
+from trinity_sim.planning.extremes import uncertain_keys
 
 _MOST_FIGURES = 5
 _CASES_PER_FIGURE = 2

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from trinity_sim.errors import HardwareError
 from trinity_sim.hardware import FIGURES, Hardware, Value
-from trinity_sim.planning.ranges import explore, uncertain_keys
+from trinity_sim.planning.extremes import explore, uncertain_keys
 from trinity_sim.planning.sweep.designs import Setup
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
 

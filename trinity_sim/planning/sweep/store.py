@@ -11,7 +11,7 @@ import trinity_sim
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files.writing import write_files
 from trinity_sim.hardware import FIGURES
-from trinity_sim.planning.ranges import uncertain_keys
+from trinity_sim.planning.extremes import uncertain_keys
 from trinity_sim.planning.sweep.jobs import Job
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
 from trinity_sim.version import __version__

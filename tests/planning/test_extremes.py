@@ -4,7 +4,7 @@ import pytest
 
 from trinity_sim.errors import CompileError
 from trinity_sim.hardware import load_hardware
-from trinity_sim.planning.ranges import explore, uncertain_keys
+from trinity_sim.planning.extremes import explore, uncertain_keys
 
 TRIV2 = load_hardware()
 
