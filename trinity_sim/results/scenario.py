@@ -1,11 +1,11 @@
 """What became of several streams that share the devices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from trinity_sim.results.ranges import Range, Uncertainty
-from trinity_sim.results.record import Record, Result
+from trinity_sim.results.record import Record, Result, not_in_json
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
@@ -71,8 +71,8 @@ class StreamOutcome(Record):
     epochs: tuple[Epoch, ...]
     latency_percentiles_s: tuple[float, ...]  # 0, 1, ... 100; empty if none completed.
     tokens: Tokens | None
-    load: float = 0.0  # Its part of the scenario's.
-    slack_s: float | None = None  # What is left of its tightest deadline; negative if late.
+    load: float  # Its part of the scenario's.
+    slack_s: float | None  # What is left of its tightest deadline; negative if late.
     alone_range_s: Range | None = None
 
     @property
@@ -103,7 +103,7 @@ class DeviceSpan(NamedTuple):
     """A stretch in which one request holds a device."""
 
     stream: int  # An index into `streams`.
-    request: int  # From 1, within its stream.
+    request: int  # From 1, in the order in which its stream's requests started.
     device: int
     start_s: float
     end_s: float
@@ -134,9 +134,7 @@ class ScenarioResult(Result):
     hardware: HardwareInfo
     assumption: str
     warnings: tuple[str, ...]
-    power_w: float = 0.0  # The mean over the whole scenario.
+    power_w: float  # The mean over the whole scenario.
+    timeline: tuple[DeviceSpan, ...] = not_in_json()  # Of a long scenario, only its start.
     pass_probability: float | None = None  # None if ranges were left out, or for a lower bound.
     uncertainty: Uncertainty | None = None
-    timeline: tuple[DeviceSpan, ...] = field(  # Of a long scenario, only its start.
-        default=(), repr=False, metadata={"json": False}
-    )

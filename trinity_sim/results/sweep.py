@@ -31,8 +31,8 @@ class SweepPoint(Record):
     pareto: bool  # No other point of this model beats it on latency, energy and area together.
     error: str | None
     tokens_per_s: float | None  # Of a language model.
-    power_w: float | None = None  # While it runs; in a scenario, the mean.
-    overloaded: bool = False  # A scenario's streams ask for more than all of the time.
+    power_w: float | None  # While it runs; in a scenario, the mean.
+    overloaded: bool  # A scenario's streams ask for more than all of the time.
     pass_probability: float | None = None  # Only on designs that could be the answer.
 
     @property
@@ -77,8 +77,8 @@ class Verdict(Record):
     summed_load: float | None  # The share of one device's time for all models at the target.
     summed_footprint_bytes: int
     robustness: Robustness | None
-    power_w: float | None = None  # Of the model that takes the most.
-    overloaded: bool = False
+    power_w: float | None  # Of the model that takes the most.
+    overloaded: bool
     pass_probability: float | None = None  # That every model meets the target.
     break_even: tuple[BreakEven, ...] = ()
     latency_range_s: Range | None = None  # Of `limiting_model`, unless that is a scenario.

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import NamedTuple
 
 import simpy
 
@@ -16,6 +17,16 @@ from trinity_sim.scenarios.runners import Runner
 
 _BY_RANK = attrgetter("rank")
 _BY_DISPENSABILITY = attrgetter("cancelled", "rank")
+_MOST_TURNS = 2_000  # A timeline shows the start, so that a long scenario takes no more memory.
+
+
+class Turn(NamedTuple):
+    """A stretch in which one request holds a device."""
+
+    request: Request
+    device: int
+    start_cycle: int
+    end_cycle: int
 
 
 class _Cancelled(Exception):
@@ -45,6 +56,7 @@ class Driver:
         devices = board.hardware.devices
         self.busy_cycles = [0] * devices
         self.peak_in_flight_bytes = 0
+        self.turns: list[Turn] = []
         self._board, self._env = board, board.env
         self._queues = queues
         self._limited = [queue for queue in queues if queue.stream.queue_limit is not None]
@@ -126,6 +138,8 @@ class Driver:
         cycles = self._board.cycle - context.since_cycle
         request.running_cycles += cycles
         self.busy_cycles[context.device] += cycles
+        if len(self.turns) < _MOST_TURNS:
+            self.turns.append(Turn(request, context.device, context.since_cycle, self._board.cycle))
         self._idle_devices = sorted([*self._idle_devices, context.device])
         self._running.remove(request)
         self._board.busy_devices -= 1
@@ -160,6 +174,7 @@ class Driver:
         del self._contexts[request]
         self._in_flight_bytes -= queue.plan.working_bytes + context.saved_bytes
         if request.cancelled or self._board.cycle - request.submitted_cycle > queue.timeout_cycles:
+            request.cancelled = True
             queue.cancelled += 1
             self._finish(queue, completed=False)
         else:

@@ -1,12 +1,13 @@
 """From a finished simulation to its record."""
 
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from trinity_sim.analysis.energy import idle_power_w
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.results.scenario import (
+    DeviceSpan,
     Latency,
     ProductMemory,
     ScenarioResult,
@@ -16,7 +17,7 @@ from trinity_sim.results.scenario import (
 )
 from trinity_sim.scenarios import verdict
 from trinity_sim.scenarios.description import Scenario
-from trinity_sim.scenarios.requests import Queue
+from trinity_sim.scenarios.requests import Queue, Request
 from trinity_sim.scenarios.simulation import Simulation
 
 
@@ -34,10 +35,9 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
         hardware.dram.pool,
         peak_bytes <= hardware.dram.pool,
     )
-    rates_hz = (stream.rate_hz or 0 for stream in streams)
-    asked_cycles = sum(map(operator.mul, rates_hz, map(_cycles_per_request, queues)))
-    load = asked_cycles / hardware.clock / hardware.devices
-    failures = tuple(verdict.failures(streams, memory, load))
+    load = sum(stream.load for stream in streams)
+    failures = tuple(verdict.failures(streams, memory, load, _bytes_without_backlog(queues)))
+    work_j = sum(len(queue.latencies) * queue.plan.work_j for queue in queues)
     return ScenarioResult(
         name=scenario.name,
         sha256=scenario.sha256,
@@ -64,7 +64,30 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
         hardware=info,
         assumption=info.assumption,
         warnings=(*scenario.warnings, *verdict.warnings(queues, hardware)),
+        power_w=work_j / (cycles / hardware.clock) + idle_power_w(hardware),
+        timeline=tuple(_timeline(simulation)),
     )
+
+
+def _bytes_without_backlog(queues: Sequence[Queue]) -> int:
+    plans = [queue.plan for queue in queues]
+    return sum(plan.resident_bytes + plan.port_bytes + plan.working_bytes for plan in plans)
+
+
+def _timeline(simulation: Simulation) -> Iterator[DeviceSpan]:
+    clock = simulation.board.hardware.clock
+    numbers: dict[Queue, dict[Request, int]] = {queue: {} for queue in simulation.queues}
+    for request, device, start_cycle, end_cycle in simulation.driver.turns:
+        started = numbers[request.queue]
+        yield DeviceSpan(
+            simulation.queues.index(request.queue),
+            started.setdefault(request, len(started) + 1),
+            device,
+            start_cycle / clock,
+            end_cycle / clock,
+            request.submitted_cycle / clock,
+            request.was_late or request.cancelled,
+        )
 
 
 def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamOutcome:
@@ -72,11 +95,20 @@ def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamO
     completed, running_cycles = len(queue.latencies), queue.first_running_cycles
     percentiles_s = _percentiles_s(queue.latencies, clock)
     waiting_cycles = sum(queue.latencies) - running_cycles
+    rate_hz, devices = scenario.head_of(stream).rate_hz, simulation.board.hardware.devices
+    spare_s = [
+        deadline_s - max(taken) / clock
+        for deadline_s, taken in (
+            (stream.deadline_s, queue.latencies),
+            (stream.token_deadline_s, queue.token_gaps),
+        )
+        if deadline_s and taken
+    ]
     return StreamOutcome(
         name=stream.name,
         model=plan.steps[0].footprint.model,
         priority=stream.priority,
-        rate_hz=scenario.head_of(stream).rate_hz,
+        rate_hz=rate_hz,
         achieved_rate_hz=completed / _active_s(queue, scenario, simulation) if completed else 0,
         deadline_s=stream.deadline_s,
         submitted=queue.submitted,
@@ -97,6 +129,8 @@ def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamO
         epochs=tuple(queue.epochs),
         latency_percentiles_s=percentiles_s,
         tokens=_tokens(queue, clock),
+        load=(rate_hz or 0) * _cycles_per_request(queue) / clock / devices,
+        slack_s=min(spare_s, default=None),
     )
 
 

@@ -27,6 +27,7 @@ class Request:
     chain_cycle: int  # When the first request of its chain was submitted.
     started: bool = False
     cancelled: bool = False
+    was_late: bool = False
     must_yield: bool = False  # Another should have its device.
     running_cycles: int = 0  # With a device, so far.
     first_running_cycles: int = 0  # The part of that until its first step was done.
@@ -86,7 +87,8 @@ class Queue:
         is_late = first_cycle - request.submitted_cycle > self.deadline_cycles
         self.latencies.append(first_cycle - request.submitted_cycle)
         self.late_first += is_late
-        self.missed += is_late | bool(self.stream.reply and self._count_tokens(request))
+        request.was_late = is_late | bool(self.stream.reply and self._count_tokens(request))
+        self.missed += request.was_late
         self.running_cycles += request.running_cycles
         self.first_running_cycles += request.first_running_cycles
         if self.stream.after:

@@ -8,21 +8,23 @@ from trinity_sim.scenarios.requests import Queue
 from trinity_sim.units import format_quantity
 
 
-def failures(streams: Sequence[StreamOutcome], memory: ProductMemory, load: float) -> Iterator[str]:
+def failures(
+    streams: Sequence[StreamOutcome], memory: ProductMemory, load: float, unqueued_bytes: int
+) -> Iterator[str]:
+    """`unqueued_bytes` is the memory with one request of each stream."""
+    peak, over, pool = (
+        format_quantity(size, "size")
+        for size in (memory.peak_bytes, memory.peak_bytes - memory.pool_bytes, memory.pool_bytes)
+    )
+    # A larger pool would not help there, so it is no failure of its own.
+    is_backlog = load > 1 and unqueued_bytes <= memory.pool_bytes < memory.peak_bytes
+    if load > 1:
+        backlog = f" Requests pile up until they take {peak} of memory." * is_backlog
+        yield f"The NPU is overloaded: the streams ask for {load:,.1%} of its time.{backlog}"
     for stream in streams:
         if losses := list(_losses(stream)):
             yield f'"{stream.name}" {" and ".join(losses)}.'
-    if load > 1:
-        yield f"The NPU is overloaded: the streams ask for {load:,.1%} of its time."
-    if not memory.fits_pool:
-        peak, over, pool = (
-            format_quantity(size, "size")
-            for size in (
-                memory.peak_bytes,
-                memory.peak_bytes - memory.pool_bytes,
-                memory.pool_bytes,
-            )
-        )
+    if not memory.fits_pool and not is_backlog:
         yield f"Memory peaks at {peak}, which is {over} over the pool of {pool}."
     for stream in streams:
         if is_untested(stream):
@@ -66,11 +68,7 @@ def _lateness(what: str, timed: StreamOutcome | Tokens, late: int, of_all: str) 
 def headline(streams: Sequence[StreamOutcome], failures: Sequence[str]) -> str:
     if failures:
         return " ".join(failures)
-    spare_s = {
-        stream.name: min(allowed_s - taken_s for allowed_s, taken_s in stream.deadlines)
-        for stream in streams
-        if stream.deadlines
-    }
+    spare_s = {stream.name: stream.slack_s for stream in streams if stream.slack_s is not None}
     if not spare_s:
         return "No request is lost and memory fits the pool, but no request had a deadline."
     tightest = min(spare_s, key=spare_s.__getitem__)

@@ -25,6 +25,7 @@ from trinity_sim.planning.sweep.designs import Design, Setup, Sizing, check_grid
 from trinity_sim.planning.sweep.extremes import End
 from trinity_sim.planning.sweep.jobs import Backend, Job
 from trinity_sim.planning.sweep.local import available_cores, run_locally
+from trinity_sim.planning.sweep.products import ScenarioFile
 from trinity_sim.planning.sweep.ranking import (
     Goal,
     choose,
@@ -191,7 +192,9 @@ def _verdict(
 ) -> Verdict | None:
     if not (chosen := choose(designs, by_model)):
         return None
-    verdict = verdict_of(chosen.points, goal)
+    products = [each for each in runner.subjects if isinstance(each, ScenarioFile)]
+    scenarios = tuple(product.result(chosen.setup) for product in products)
+    verdict = replace(verdict_of(chosen.points, goal), scenarios=scenarios)
     if not check_ranges or any(point.lower_bound for point in chosen.points):
         return verdict
     end: End = "worst" if verdict.met else "best"

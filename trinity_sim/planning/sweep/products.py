@@ -1,9 +1,9 @@
 """A scenario file as the subject of a sweep."""
 
-from trinity_sim.analysis.energy import idle_power_w
 from trinity_sim.planning.sweep.designs import Setup
 from trinity_sim.planning.sweep.subjects import Outcome
 from trinity_sim.results.scenario import ScenarioResult
+from trinity_sim.scenarios.api import run_scenario
 from trinity_sim.scenarios.description import Scenario
 from trinity_sim.scenarios.outcome import result_of
 from trinity_sim.scenarios.simulation import simulate
@@ -21,17 +21,20 @@ class ScenarioFile:
         self.digest = repr((scenario.file, self.sha256, scenario.warnings))
         self._scenario = scenario
 
+    def result(self, setup: Setup) -> ScenarioResult:
+        return run_scenario(self._scenario, setup.hardware, setup.options)
+
     def run(self, setup: Setup) -> Outcome:
         simulation = simulate(self._scenario, setup.hardware, setup.options)
         result = result_of(self._scenario, simulation, exact=setup.options.exact)
         queues = simulation.queues
-        work_j = sum(len(queue.latencies) * queue.plan.work_j for queue in queues)
-        span_s = max(result.end_s, result.duration_s or 0)
         busiest = max(queues, key=lambda queue: queue.submitted * queue.plan.cycles)
         lost = sum(stream.cancelled + stream.dropped for stream in result.streams)
         return Outcome(
             latency_s=result.worst_latency_s,
-            energy_j=work_j + span_s * idle_power_w(setup.hardware),
+            energy_j=result.power_w * max(result.end_s, result.duration_s or 0),
+            power_w=result.power_w,
+            overloaded=result.overloaded,
             dram_footprint_bytes=result.memory.peak_bytes,
             fits_pool=result.memory.fits_pool,
             bound=busiest.plan.steps[-1].bound,

@@ -39,6 +39,8 @@ def point_of(model: str, goal: Goal | None, design: Design, outcome: Outcome) ->
         meets_target=_meets(outcome, goal) if goal else None,
         pareto=False,
         error=outcome.error,
+        power_w=outcome.power_w,
+        overloaded=outcome.overloaded,
     )
 
 
@@ -83,6 +85,8 @@ def verdict_of(points: Sequence[SweepPoint], goal: Goal) -> Verdict:
         summed_load=sum(loads) if loads else None,
         summed_footprint_bytes=sum(point.dram_footprint_bytes or 0 for point in points),
         robustness=None,
+        power_w=max(point.power_w or 0 for point in points),
+        overloaded=any(point.overloaded for point in points),
     )
 
 

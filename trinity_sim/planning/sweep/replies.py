@@ -26,6 +26,7 @@ class LanguageFile:
             latency_s=result.first_token_s,
             tokens_per_s=result.tokens_per_s,
             energy_j=result.energy_j,
+            power_w=result.energy_j / result.total_s,
             dram_footprint_bytes=result.dram_footprint_bytes,
             fits_pool=result.fits_pool,
             bound=result.decode.bound,

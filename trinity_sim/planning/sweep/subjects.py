@@ -32,6 +32,8 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     moved: tuple[tuple[str, str], ...] = ()  # The figures that a search of the ranges changed.
     tokens_per_s: float | None = None
+    power_w: float | None = None
+    overloaded: bool = False
 
     @property
     def speed(self) -> float | None:
@@ -95,6 +97,7 @@ class ModelFile:
             totals.fits_pool,
             totals.bound,
             totals.lower_bound,
+            power_w=totals.power_w,
             warnings=design_warnings(run.warnings, totals.dram_footprint_bytes, setup.hardware),
         )
 

@@ -80,7 +80,9 @@ def _standing(point: SweepPoint) -> str:
         parts.append(f"{_margin(point.headroom)} at {at}")
     if point.missed:
         parts.append(f"{point.missed:,} requests late or lost")
-    if not point.fits_pool:
+    if point.overloaded:
+        parts.append("overloaded")
+    elif not point.fits_pool:
         parts.append(f"{size(point.dram_footprint_bytes or 0)} is over the pool")
     if point.lower_bound:
         parts.append("but its time is only a lower bound, which cannot pass")
@@ -203,6 +205,8 @@ def cost_cells(point: SweepPoint, pace: str) -> list[str]:
 
 
 def remark(point: SweepPoint) -> str:
+    if point.overloaded:
+        return "overloaded"
     if not point.fits_pool:
         return "over the pool"
     if point.lower_bound:
