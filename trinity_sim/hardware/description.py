@@ -10,6 +10,7 @@ from typing import Any
 from trinity_sim.errors import HardwareError, TrinitySimError, suggest
 from trinity_sim.hardware import physical, sections
 from trinity_sim.hardware.figure import Figure, Provenance, Section, Stage, Value, figure
+from trinity_sim.hardware.validity import Validity
 from trinity_sim.work import Unit
 
 OVERRIDE = "set by the user"  # The source of a figure from `--set`.
@@ -22,10 +23,12 @@ class Hardware:
     name: str = field(default="custom", compare=False)
     description: str = field(default="", compare=False)
     sources: Mapping[str, Provenance] = field(default_factory=dict, compare=False, repr=False)
+    validity: Validity | None = field(default=None, compare=False, repr=False)
 
     clock: float = figure(
-        Stage.TIMING, "1 GHz", "frequency", "NPU clock", "600 MHz", "1.2 GHz", minimum=1e3
-    )
+        Stage.TIMING, "1 GHz", "frequency", "NPU clock", "500 MHz", "1.2 GHz", minimum=1e3,
+        reason="The measured chips run at 500 MHz or 1 GHz",
+    )  # fmt: skip
     devices: int = figure(
         Stage.SYSTEM, 1, "count", "NPUs that share the DRAM", 1, 2, minimum=1, maximum=16
     )
@@ -72,6 +75,12 @@ class Hardware:
 
     def provenance(self, key: str) -> Provenance:
         return self.sources.get(key) or _default_provenance(key)
+
+    def timing_figures(self) -> dict[str, Value]:
+        """Those that affect one inference's time and differ from the defaults."""
+        default = Hardware()
+        keys = (key for key, spec in FIGURES.items() if spec.stage < Stage.SYSTEM)
+        return {key: self.value(key) for key in keys if self.value(key) != default.value(key)}
 
     def with_figures(
         self, written: Mapping[str, object], sources: Mapping[str, Provenance] | None = None

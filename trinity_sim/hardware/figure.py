@@ -44,6 +44,7 @@ class Figure(NamedTuple):
     choices: tuple[str, ...] = ()
     stage: Stage = Stage.LOWERING
     optional: bool = False  # It may be "none", which is held as 0.
+    reason: str = ""  # For its plausible range.
 
     @property
     def is_numeric(self) -> bool:

@@ -13,6 +13,7 @@ from trinity_sim.files import OwnText, check_format_version, parse_document, rea
 from trinity_sim.files.kinds import HARDWARE, read_as
 from trinity_sim.hardware.description import FIGURES, Hardware, figure_key, parse_figure
 from trinity_sim.hardware.figure import Origin, Provenance, Value
+from trinity_sim.hardware.validity import Validity, validity_of
 
 DEFAULT_HARDWARE = "triv2-8tops"
 
@@ -55,6 +56,11 @@ def to_toml(hardware: Hardware) -> str:
         table = document.setdefault(section, tomlkit.table()) if section else document
         table.add(tomlkit.comment(f"{spec.meaning}."))
         table.add(name, entry.add(tomlkit.ws(" ")))
+    if validity := hardware.validity:
+        table = tomlkit.table().add(tomlkit.comment("What was measured. Ranges rest on it."))
+        written = {key: FIGURES[key].written(value) for key, value in validity.figures.items()}
+        table.update(validity._asdict(), figures=written)
+        document.add("calibration", table)
     return tomlkit.dumps(document)
 
 
@@ -89,6 +95,7 @@ def _parse(data: bytes, path: Path, derived: tuple[Path, ...]) -> Hardware:
             _load(str(document.pop("base")), (*derived, path)) if "base" in document else Hardware()
         )
         name, description = document.pop("name", path.stem), document.pop("description", "")
+        calibration = document.pop("calibration", None)
         values: dict[str, object] = {}
         sources = {}
         for key, entry in _entries(document):
@@ -98,11 +105,21 @@ def _parse(data: bytes, path: Path, derived: tuple[Path, ...]) -> Hardware:
             sources[key] = _provenance(key, entry, base, path.name)
             if path.parent != _PRESETS and _was_edited(key, entry["value"], sources[key]):
                 sources[key] = sources[key]._replace(origin="user", source=path.name)
-        return replace(
-            base.with_figures(values, sources), name=str(name), description=str(description)
-        )
+        design = base.with_figures(values, sources)
+        validity = base.validity if calibration is None else _validity(calibration, design)
+        return replace(design, name=str(name), description=str(description), validity=validity)
     except TrinitySimError as error:
         raise HardwareError(f"{path}: {error}") from None
+
+
+def _validity(table: object, design: Hardware) -> Validity:
+    """Without figures of its own, the table is about the design as its file has it."""
+    if not isinstance(table, dict) or not isinstance(table.get("figures", {}), dict):
+        raise HardwareError("calibration is not a table. Calibrate again, or delete it.")
+    if "figures" in table:
+        entries = _entries(table.pop("figures"))
+        design = Hardware().with_figures({key: entry["value"] for key, entry in entries})
+    return validity_of(table, design.timing_figures())
 
 
 def _entries(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -138,7 +155,7 @@ def _was_edited(key: str, written: object, claim: Provenance) -> bool:
     if claim.origin == "user":
         return False
     presets = map(_preset, preset_names())
-    cited = [preset.value(key) for preset in presets if preset.provenance(key) == claim]
+    cited = [preset.value(key) for preset in presets if preset.provenance(key)[:2] == claim[:2]]
     return bool(cited) and parse_figure(key, written) not in cited
 
 

@@ -51,7 +51,7 @@ class ControlProcessor(Section):
         TIMING, 0, "number",
         "Further cycles to issue a tile, for each axis that it walks: six in a convolution, and "
         "otherwise three",
-        0, 64,
+        0, 64, reason="Gemmini's host takes 44",
     )
     barrier_cycles: int = figure(
         TIMING, 200, "count", "Cycles for several cores to meet at the end of a group", 50, 2_000
@@ -64,7 +64,8 @@ class ControlProcessor(Section):
     )
     layer_overhead: float = figure(TIMING, "0 s", "time", "Fixed cost of each layer", "0 s", "2 us")
     inference_overhead: float = figure(
-        TIMING, "0 s", "time", "Fixed cost of each inference", "0 s", "50 us"
+        TIMING, "0 s", "time", "Fixed cost of each inference", "0 s", "50 us",
+        reason="The RK3588 has 41 us. A link such as USB adds far more, and is not assumed",
     )
     request_slots: int = figure(
         SYSTEM, 8, "count", "Requests that a device's driver holds at once", 4, 16, minimum=1
@@ -98,13 +99,15 @@ class Dla(Section):
         2, 8, minimum=0.1,
     )
     single_port: bool = figure(
-        TIMING, False, "switch", "Whether loads and the array take turns at the buffer", False, True
+        TIMING, False, "switch", "Whether loads and the array take turns at the buffer",
+        False, True, reason="They do on the RK3588, and not on Gemmini",
     )
     keeps: str = figure(
         LOWERING, "results", "choice",
         "What can stay in the buffer: results between layers, only operands between a layer's "
         "tiles, or nothing",
         "results", "operands", choices=("results", "operands", "nothing"),
+        reason="None of the five measured chips keeps results, and TRIV2's compiler is closed",
     )
     output_stage: bool = figure(
         LOWERING, False, "switch",
@@ -128,16 +131,19 @@ class Dla(Section):
     )
     strip_cycles: int = figure(COMPUTE, 4, "count", "Least cycles for one such strip")
     pack_taps: bool = figure(
-        COMPUTE, False, "switch", "Whether a narrow layer's kernel taps fill idle rows", False, True
+        COMPUTE, False, "switch", "Whether a narrow layer's kernel taps fill idle rows",
+        False, True, reason="They do on the RK3588 and the Ethos-U55, and not on Gemmini",
     )
     rows_per_tap: int = figure(
-        COMPUTE, 1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1
+        COMPUTE, 1, "count", "A tap takes a multiple of this many rows", 1, 8, minimum=1,
+        reason="The Ethos-U55 takes 8",
     )
     depthwise: str = figure(
         COMPUTE, "columns", "choice",
         "Depthwise layers use one MAC in each column, a column's rows for the taps, or the array "
         "for one channel at a time (serial)",
         "columns", "taps", choices=("columns", "taps", "serial"),
+        reason="The Ethos-U55 takes taps, and the other chips' networks fit columns",
     )
     int16_passes: float = figure(
         COMPUTE, 2, "number", "Slowdown for each 16-bit operand", 1.4, 2, minimum=1, maximum=16
@@ -148,7 +154,7 @@ class Dla(Section):
     table_rate: float = figure(
         COMPUTE, 8, "number",
         "Look-ups a cycle, padded channels included, if the DLA has the table opcode",
-        1, 64, minimum=0.001,
+        1, 64, minimum=0.001, reason="The Ethos-U55 makes 1, and the RK3588 2.1",
     )
     opcodes: tuple[str, ...] = figure(
         LOWERING, _DLA_OPCODES, "choices", "What the DLA runs", choices=OPCODES
@@ -161,7 +167,7 @@ class Dsp(Section):
     )
     link: bool = figure(
         LOWERING, False, "switch", "Whether the DLA and the DSP exchange tensors on chip",
-        False, True,
+        False, True, reason="TRIV2's driver suggests a link, but does not show one",
     )
     scratchpad: int = figure(
         TILING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1
@@ -173,26 +179,28 @@ class Dsp(Section):
 
 class Dma(Section):
     bytes_per_cycle: float = figure(
-        TIMING, 64, "number", "The most that one DMA engine moves", 16, 128, minimum=0.01
+        TIMING, 64, "number", "The most that one DMA engine moves", 4, 128, minimum=0.01,
+        reason="The Ethos-U55 moves 4.3, a core of the RK3588 9.8 and Gemmini 16",
     )
     run_cycles: float = figure(TIMING, 2, "number", "Least cycles for each contiguous run", 0, 8)
     requests: float = figure(
         TIMING, "none", "number", "Bursts that one DMA engine has in flight, each for dram.latency",
         minimum=0.1, optional=True,
+        reason="The range of dma.bytes_per_cycle stands for this limit too",
     )
 
 
 class Dram(Section):
     bandwidth: float = figure(
         TIMING, "12.8 GB/s", "bandwidth", "Peak DRAM bandwidth",
-        "6.4 GB/s", "25.6 GB/s", minimum=1e3,
+        "6.4 GB/s", "25.6 GB/s", minimum=1e3, reason="LPDDR4-3200 of 16 to 64 bits",
     )
     background_bandwidth: float = figure(
         TIMING, "0 B/s", "bandwidth", "What the display and the decoder take", "0 B/s", "2 GB/s"
     )
     efficiency: float = figure(
         TIMING, 0.8, "number", "Share of the peak that long bursts get",
-        0.6, 0.95, minimum=0.01, maximum=1,
+        0.6, 0.95, minimum=0.01, maximum=1, reason="Three cores of the RK3588 get about 0.9",
     )
     latency: float = figure(
         TIMING, "150 ns", "time", "Wait before each transfer", "80 ns", "400 ns"

@@ -1,0 +1,79 @@
+"""Why a range is as wide as it is, and which unknowns widen it most."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trinity_sim.analysis.ranges.draws import RATING_KEYS, Draw, draws_of
+from trinity_sim.analysis.ranges.forecast import ENGINE_ERROR
+from trinity_sim.analysis.ranges.probes import measurement_file, probe_for
+from trinity_sim.analysis.ranges.spread import Spread, Vector
+from trinity_sim.analysis.subjects import hardware_info
+from trinity_sim.hardware import FIGURES, Hardware
+from trinity_sim.results.ranges import Uncertainty, Unknown
+
+_MOST_UNKNOWNS = 3
+_LEAST_SHARE = 0.04  # Less than this may be the draws' own noise.
+_MOST_REASONS = 3
+
+
+def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
+    shares = _variance_shares(spread, draws_of(hardware))
+    keys = sorted(shares, key=lambda key: -shares[key])[:_MOST_UNKNOWNS]
+    figures = hardware_info(hardware).parameters
+    unknowns = tuple(
+        Unknown(key, shares[key], figures[key].range_text, probe_for(key).sentence)
+        for key in keys
+        if shares[key] >= _LEAST_SHARE
+    )
+    return Uncertainty(
+        *_basis(spread, hardware), unknowns, measurement_file(each.key for each in unknowns)
+    )
+
+
+def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
+    if not (validity := hardware.validity):
+        return "assumed", (
+            "The range covers the assumed figures, at the same TOPS, and the engine's own error "
+            f"of {ENGINE_ERROR:.0%}."
+        )
+    measured = f"error of {validity.error:.1%} on {validity.cases} measured cases"
+    if not spread.departures:
+        return "calibrated", f"The range follows from this hardware's {measured}."
+    reasons = list(spread.departures[:_MOST_REASONS])
+    if more := len(spread.departures) - len(reasons):
+        reasons.append(f"and {more} more")
+    return "extrapolated", f"The range is wider than the {measured}: {'; '.join(reasons)}."
+
+
+def _variance_shares(spread: Spread, draws: Sequence[Draw]) -> dict[str, float]:
+    """The time's logarithm is fitted as a sum of one curve for each figure."""
+    array_keys = [key for key in RATING_KEYS if key in draws[0]]
+    terms = {
+        key: _curve([draw[key] for draw in draws], FIGURES[key].is_numeric)
+        for key in draws[0]
+        if key not in array_keys
+    }
+    if array_keys:  # They move together.
+        terms[array_keys[0]] = _curve([[d[key] for key in array_keys] for d in draws], False)
+    if not terms:
+        return {}
+    logs = np.log(spread.slowdowns)
+    weights = np.linalg.lstsq(np.hstack([*terms.values()]), logs - logs.mean(), rcond=1e-9)[0]
+    parts = np.split(weights, np.cumsum([term.shape[1] for term in terms.values()])[:-1])
+    return {
+        key: float((term @ part).var()) / spread.variance
+        for (key, term), part in zip(terms.items(), parts, strict=True)
+    }
+
+
+def _curve(values: Sequence[object], is_numeric: bool) -> Vector:
+    """Columns with a mean of 0: a parabola in a number's rank, or one for each choice."""
+    if is_numeric:
+        ranks = np.unique(np.array(values), return_inverse=True)[1] / len(values)
+        columns = np.column_stack([ranks, ranks**2])
+    else:
+        choices = dict.fromkeys(map(str, values))
+        columns = np.array([[str(value) == choice for choice in choices] for value in values])
+    centred: Vector = columns - columns.mean(axis=0)
+    return centred
