@@ -226,7 +226,9 @@ def new_board(folder: Path) -> None:
             eight, others = split_board(folder, seed)
             fit = trinity_sim.calibrate(eight, None, hardware, overrides, folds=2)
             board.write_text(fit.toml, encoding="utf-8")
-            errors.append(trinity_sim.compare(others, board).mean_absolute_error)
+            errors.append(
+                trinity_sim.compare(others, board, check_ranges=False).mean_absolute_error
+            )
         each = " ".join(f"{error:.1%}" for error in errors)
         print(f"  from {title:<34}mean {statistics.fmean(errors):.1%} of {each}", flush=True)
 

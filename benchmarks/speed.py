@@ -16,22 +16,25 @@ CONV = {"op": "conv", "out_channels": 64, "kernel": 3, "padding": "same"}
 Layers = Iterator[dict[str, Any]]
 
 
+def run(*arguments: object) -> list[str]:
+    """benchmarks/ranges.py measures what a range adds."""
+    return ours("run", "--no-ranges", *arguments)
+
+
 def against_vela() -> None:
-    us, them = alternate(ours("run", MOBILENET), vela(MOBILENET), rounds=9)
+    us, them = alternate(run(MOBILENET), vela(MOBILENET), rounds=9)
     print(f"MobileNet v2: {us.wall_s:.2f} s, and {them.wall_s:.2f} s under Vela")
     report("MobileNet v2, wall time / Vela's", us.wall_s / them.wall_s, "0.45")
-    us, them = alternate(ours("run", DEEPLAB), vela(DEEPLAB), rounds=3)
+    us, them = alternate(run(DEEPLAB), vela(DEEPLAB), rounds=3)
     report("DeepLab v3, wall time / Vela's", us.wall_s / them.wall_s, "0.10")
     report("DeepLab v3, peak memory / Vela's", us.peak_mb / them.peak_mb, "0.5")
 
 
 def large_models() -> None:
-    fsrcnn = ours("run", MODELS / "onnx" / "stream_fsrcnn.onnx", "--shape")
+    fsrcnn = run(MODELS / "onnx" / "stream_fsrcnn.onnx", "--shape")
     large, small = alternate([*fsrcnn, "input=1x1x2160x3840"], [*fsrcnn, "input=1x1x224x224"])
     report("FSRCNN, wall time at 2160 x 3840 / at 224 x 224", large.wall_s / small.wall_s, "2")
-    llama, mobilenet = alternate(
-        ours("run", MODELS / "scalesim" / "llama_llama3b.csv"), ours("run", MOBILENET)
-    )
+    llama, mobilenet = alternate(run(MODELS / "scalesim" / "llama_llama3b.csv"), run(MOBILENET))
     report("Llama 3B table, wall time / MobileNet v2's", llama.wall_s / mobilenet.wall_s, "10")
     report("Llama 3B table, peak memory in MB", llama.peak_mb, "500")
 
@@ -70,7 +73,7 @@ def growth(layers: Callable[[int], Layers], count: int, side: int) -> None:
             inputs = [{"name": "x", "shape": [1, side, side, 64], "dtype": "uint8"}]
             model = {"format_version": 1, "inputs": inputs, "layers": list(layers(int(path.stem)))}
             path.write_text(json.dumps(model))
-        large, small = alternate(*(ours("run", path) for path in paths), rounds=3)
+        large, small = alternate(*(run(path) for path in paths), rounds=3)
     what = f"{layers.__name__} of {count:,} at {side} x {side} ({large.wall_s:.1f} s) / a tenth"
     report(what, large.wall_s / small.wall_s, "12")
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 
+from trinity_sim.analysis.demands import Demand, judged_run
 from trinity_sim.analysis.metadata import ports_footprint
 from trinity_sim.analysis.options import (
     Model,
@@ -12,7 +13,7 @@ from trinity_sim.analysis.options import (
     parse_model,
     sizes_of,
 )
-from trinity_sim.analysis.runs import at_rate, footprint_of, parse_rate, run_model
+from trinity_sim.analysis.runs import footprint_of
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError
@@ -52,19 +53,21 @@ def simulate(
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     rate: str | float | None = None,
+    max_latency: str | float | None = None,
+    check_ranges: bool = True,
 ) -> Run:
     """The footprints and the timing of one inference.
 
     `model` is a file, a built-in name, a description as a dict, an onnx.ModelProto, an
-    ExportedProgram, or a torch.nn.Module with its `example_inputs`.
+    ExportedProgram, or a torch.nn.Module with its `example_inputs`. With a `rate` or a
+    `max_latency`, the result says how likely they are met.
     """
     design = load_hardware(hardware, overrides)
     options = Options(precision, schedule, exact, weights, optimize)
-    rate_hz = None if rate is None else parse_rate(rate)
+    demand = Demand.of(rate, max_latency)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = parse_model(*model_bytes(model, example_inputs), sizes, skip_passes)
-    run = run_model(loaded, design, options)
-    return at_rate(run, rate_hz) if rate_hz else run
+    return judged_run(loaded, design, options, demand, check_ranges=check_ranges)
 
 
 @public

@@ -6,7 +6,13 @@ from functools import partial
 
 from trinity_sim.analysis.area import area_breakdown_mm2, area_mm2
 from trinity_sim.analysis.energy import energy_breakdown_j
-from trinity_sim.analysis.execution import compile_for, cycles_by_bound, execute, main_bound
+from trinity_sim.analysis.execution import (
+    Execution,
+    compile_for,
+    cycles_by_bound,
+    execute,
+    main_bound,
+)
 from trinity_sim.analysis.footprints import graph_footprint
 from trinity_sim.analysis.layers import activities, group_spans, layer_timing, layer_timings
 from trinity_sim.analysis.metadata import metadata_footprint, unavoidable_work
@@ -20,7 +26,7 @@ from trinity_sim.machine import run_alone
 from trinity_sim.program import Group, GroupTiming, Program
 from trinity_sim.program.listing import listing
 from trinity_sim.results.footprint import Footprint
-from trinity_sim.results.run import LayerTiming, RateLoad, Run, Totals
+from trinity_sim.results.run import LayerTiming, Run, Totals
 from trinity_sim.units import parse_quantity
 from trinity_sim.work import Unit
 
@@ -45,7 +51,14 @@ def footprint_of(model: Model, hardware: Hardware, options: Options) -> Footprin
     return graph_footprint(model, compile_for(model.content, hardware, options))
 
 
-def run_model(model: Model, hardware: Hardware, options: Options, *, brief: bool = False) -> Run:
+def run_model(
+    model: Model,
+    hardware: Hardware,
+    options: Options,
+    execution: Execution | None = None,
+    *,
+    brief: bool = False,
+) -> Run:
     """A `brief` run is for its totals: it lacks the timeline and the buffers on chip."""
     if isinstance(model.content, Metadata):
         footprint = footprint_of(model, hardware, options)
@@ -61,7 +74,7 @@ def run_model(model: Model, hardware: Hardware, options: Options, *, brief: bool
             layer_timing(whole, None, timings[0].layers[0], spans[0], 0, None, peak)
         ]
     else:
-        execution = execute(model.content, hardware, options)
+        execution = execution or execute(model.content, hardware, options)
         footprint = graph_footprint(model, execution.compilation, brief=brief)
         groups, timings = execution.compilation.program.groups, execution.timings
         resident_bytes = execution.compilation.workload.resident_bytes
@@ -88,13 +101,6 @@ def parse_rate(rate: str | float) -> float:
     if rate_hz <= 0:
         raise TrinitySimError(f'the rate "{rate}" is not above zero. Give one such as 60Hz.')
     return rate_hz
-
-
-def at_rate(run: Run, rate_hz: float) -> Run:
-    traffic_bytes = run.totals.dram_read_bytes + run.totals.dram_write_bytes
-    return replace(
-        run, rate=RateLoad(rate_hz, rate_hz * run.totals.latency_s, rate_hz * traffic_bytes)
-    )
 
 
 def _totals(

@@ -6,7 +6,13 @@ import click
 
 from trinity_sim.analysis.api import simulate
 from trinity_sim.cli.formats import Paths, rendered
-from trinity_sim.cli.options import exact_option, model_options, output_options, set_option
+from trinity_sim.cli.options import (
+    exact_option,
+    model_options,
+    output_options,
+    ranges_option,
+    set_option,
+)
 from trinity_sim.cli.output import deliver
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import DEFAULT_HARDWARE
@@ -23,6 +29,7 @@ from trinity_sim.report.text.diff import diff_text
 @set_option
 @model_options
 @exact_option
+@ranges_option
 @click.option("--layers", is_flag=True, help="Show every layer.")
 @output_options(json="the whole result as JSON", csv="the layers as CSV", html="a report")
 def diff(

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from trinity_sim.errors import TrinitySimError
 from trinity_sim.results.record import Record
 
 Paths = Mapping[str, str]  # By format.
@@ -39,4 +40,8 @@ def _render(form: str, result: Any, rows: Iterable[object]) -> str:
             return to_tracealloc(result)
         case "program":
             return str(result.program_text())
+        case "measurements":
+            if not result.uncertainty:
+                raise TrinitySimError("--measurements follows from the range. Drop --no-ranges.")
+            return str(result.uncertainty.measurements_csv)
     raise AssertionError(f"no option writes {form}")

@@ -6,12 +6,14 @@ import click
 
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
+    MEASUREMENTS,
     batch_option,
     compiling_options,
     dim_option,
     exact_option,
     hardware_options,
     output_options,
+    ranges_option,
     token_options,
 )
 from trinity_sim.cli.output import deliver
@@ -27,7 +29,13 @@ from trinity_sim.report.text.generation import generation_text
 @dim_option
 @compiling_options
 @exact_option
-@output_options(json="the whole result as JSON", csv="the simulated steps as CSV", html="a report")
+@ranges_option
+@output_options(
+    json="the whole result as JSON",
+    csv="the simulated steps as CSV",
+    html="a report",
+    measurements=MEASUREMENTS,
+)
 def generate(paths: Paths, **request: Any) -> None:
     """The first token, tokens a second and memory of a language or speech MODEL.
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from trinity_sim.cli.formats import Paths, rendered
-from trinity_sim.cli.options import hardware_options, output_options
+from trinity_sim.cli.options import hardware_options, output_options, ranges_option
 from trinity_sim.cli.output import deliver
 from trinity_sim.cli.progress import progress_bar
 from trinity_sim.errors import TrinitySimError
@@ -17,6 +17,7 @@ from trinity_sim.report.text.comparison import comparison_text
 @click.command()
 @click.argument("measurements")
 @hardware_options
+@ranges_option
 @output_options(json="the whole result as JSON", csv="the cases as CSV", html="a report")
 def compare(paths: Paths, **request: Any) -> None:
     """Predicted times beside those in MEASUREMENTS, a CSV file."""

@@ -157,6 +157,11 @@ model_options = together(
 exact_option = click.option(
     "--exact", is_flag=True, help="Run every command, with no steady-state shortcut."
 )
+ranges_option = click.option(
+    "--ranges/--no-ranges", "check_ranges", default=True, show_default=True,
+    help="Give each time's range over the assumed figures, and the odds of passing.",
+)  # fmt: skip
+MEASUREMENTS = "a measurement file to fill in, which would narrow the range"
 
 
 def output_options(**formats: str) -> Callable[[F], F]:

@@ -8,11 +8,13 @@ import click
 from trinity_sim.analysis import api
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
+    MEASUREMENTS,
     exact_option,
     hardware_options,
     model_options,
     output_options,
     quantity,
+    ranges_option,
 )
 from trinity_sim.cli.output import deliver
 from trinity_sim.report.text.layout import sections
@@ -36,6 +38,7 @@ _ALLOCATIONS = "the buffers for the Mondrian viewer"
 @hardware_options
 @model_options
 @exact_option
+@ranges_option
 @click.option("--rate", metavar="RATE", help="Also give the load and bandwidth at, say, 60Hz.")
 @click.option("--layers", is_flag=True, help="Show every layer, input and output.")
 @click.option(
@@ -51,6 +54,7 @@ _ALLOCATIONS = "the buffers for the Mondrian viewer"
     trace="the timeline for Perfetto",
     tracealloc=_ALLOCATIONS,
     program="the compiled commands as text",
+    measurements=MEASUREMENTS,
 )
 def run(
     layers: bool,
@@ -63,9 +67,7 @@ def run(
     """Footprints and timing of one inference of MODEL, a file or a built-in name."""
     if advise := advise or "html" in paths:
         from trinity_sim.planning import advice
-    result = (
-        advice.advise(**request, max_latency=max_latency) if advise else api.simulate(**request)
-    )
+    result = (advice.advise if advise else api.simulate)(**request, max_latency=max_latency)
     totals = result.totals
     deliver(
         sections(run_text(result, all_layers=layers), _advice_text(result) if advise else ""),

@@ -3,15 +3,19 @@
 import os
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from trinity_sim.analysis.cautions import compilation_warnings
 from trinity_sim.analysis.execution import Execution, execute, main_bound
+from trinity_sim.analysis.options import Model
+from trinity_sim.analysis.ranges import spread_of
 from trinity_sim.analysis.subjects import hardware_info
 from trinity_sim.arguments import public
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
 from trinity_sim.hardware.plausibility import unit_warnings
 from trinity_sim.planning.measurements import Case, Measurements, read_measurements
 from trinity_sim.results.comparison import ComparedCase, Comparison
+from trinity_sim.results.ranges import Range
 from trinity_sim.scenarios.references import refusals_at
 
 
@@ -20,17 +24,26 @@ def compare(
     measurements: str | os.PathLike[str],
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Mapping[str, object] | None = None,
+    *,
+    check_ranges: bool = True,
 ) -> Comparison:
     """Simulate every case of a measurement file, and give the errors with the worst first."""
     design = load_hardware(hardware, overrides)
     data = read_measurements(measurements)
-    return comparison_of(data, design, [execute_case(case, design) for case in data.cases])
+    executions = [execute_case(case, design) for case in data.cases]
+    return comparison_of(data, design, executions, check_ranges=check_ranges)
 
 
 def comparison_of(
-    measurements: Measurements, hardware: Hardware, executions: Sequence[Execution]
+    measurements: Measurements,
+    hardware: Hardware,
+    executions: Sequence[Execution],
+    *,
+    check_ranges: bool = False,
 ) -> Comparison:
     cases = list(map(compared_case, measurements.cases, executions))
+    if check_ranges:
+        cases = list(map(_with_range, cases, measurements.cases, executions))
     errors = [case.error for case in cases if not case.suspect]
     info = hardware_info(hardware)
     return Comparison(
@@ -52,6 +65,7 @@ def comparison_of(
         ),
         assumption=info.assumption,
         warnings=(*measurements.warnings, *unit_warnings(hardware), *_warnings(cases, executions)),
+        share_in_range=_share_in_range(cases),
     )
 
 
@@ -80,6 +94,25 @@ def compared_case(case: Case, execution: Execution) -> ComparedCase:
         family=case.family,
         suspect=case.is_suspect,
     )
+
+
+def _with_range(compared: ComparedCase, case: Case, execution: Execution) -> ComparedCase:
+    design = execution.compilation.hardware
+    spread = spread_of(Model(case.graph), design, case.options, execution)
+    own, setup_s = (
+        spread.range_of(execution.cycles / design.clock),
+        case.setup_cycles / design.clock,
+    )
+    return replace(compared, predicted_range_s=Range(own.low + setup_s, own.high + setup_s))
+
+
+def _share_in_range(cases: Sequence[ComparedCase]) -> float | None:
+    held = [
+        bounds.low <= case.measured_latency_s <= bounds.high
+        for case in cases
+        if (bounds := case.predicted_range_s) and not case.suspect
+    ]
+    return statistics.fmean(held) if held else None
 
 
 def _macs(execution: Execution) -> int:

@@ -29,10 +29,14 @@ def span(bounds: Range, written: Callable[[float], str] = words.duration) -> str
     return f"{written(bounds.low)} to {written(bounds.high)}"
 
 
+def aside(bounds: Range | None, written: Callable[[float], str] = words.duration) -> str:
+    return f" (80% range: {span(bounds, written)})" if bounds else ""
+
+
 def with_range(
     value: float, bounds: Range | None, written: Callable[[float], str] = words.duration
 ) -> str:
-    return written(value) + (f" (80% range: {span(bounds, written)})" if bounds else "")
+    return written(value) + aside(bounds, written)
 
 
 def unknowns(uncertainty: Uncertainty) -> list[str]:

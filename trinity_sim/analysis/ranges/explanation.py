@@ -15,6 +15,8 @@ from trinity_sim.results.ranges import Uncertainty, Unknown
 _MOST_UNKNOWNS = 3
 _LEAST_SHARE = 0.04  # Less than this may be the draws' own noise.
 _MOST_REASONS = 3
+_HOPEFUL = 1.25
+_WELL_FED = " The figures as they are describe a well-fed chip, so expect more time, not less."
 
 
 def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
@@ -33,9 +35,10 @@ def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
 
 def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
     if not (validity := hardware.validity):
+        is_hopeful = np.median(spread.slowdowns) > _HOPEFUL
         return "assumed", (
             "The range covers the assumed figures, at the same TOPS, and the engine's own error "
-            f"of {ENGINE_ERROR:.0%}."
+            f"of {ENGINE_ERROR:.0%}.{_WELL_FED if is_hopeful else ''}"
         )
     measured = f"error of {validity.error:.1%} on {validity.cases} measured cases"
     if not spread.departures:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from trinity_sim.analysis.api import Overrides, footprint
+from trinity_sim.analysis.demands import Demand, judged_run
 from trinity_sim.analysis.options import ModelSource, Options, Shapes, load_model, sizes_of
-from trinity_sim.analysis.runs import at_rate, parse_rate, run_model
+from trinity_sim.analysis.runs import run_model
 from trinity_sim.arguments import public
 from trinity_sim.errors import CompileError
 from trinity_sim.graph import Graph
@@ -42,21 +43,21 @@ def advise(
     skip_passes: Iterable[str] = (),
     exact: bool = False,
     rate: str | float | None = None,
-    max_latency: float | None = None,
+    max_latency: str | float | None = None,
+    check_ranges: bool = True,
 ) -> AdvisedRun:
     """As `simulate`, and with `advice`: changes ranked by the time or memory that they save.
 
-    Each says whether it then meets the `rate`, and the `max_latency` in seconds.
+    Each says whether it then meets the `rate` and the `max_latency`.
     """
     design, options = (
         load_hardware(hardware, overrides),
         Options(precision, schedule, exact, weights, optimize),
     )
-    rate_hz = None if rate is None else parse_rate(rate)
+    demand = Demand.of(rate, max_latency)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     loaded = load_model(model, sizes, skip_passes)
-    run = run_model(loaded, design, options)
-    limits_s = [limit for limit in (max_latency, rate_hz and 1 / rate_hz) if limit]
+    run = judged_run(loaded, design, options, demand, check_ranges=check_ranges)
     advice = []
     if isinstance(loaded.content, Graph):  # Lower bounds cannot show a saving.
         variant = Variant(loaded.content, design, options)
@@ -66,24 +67,24 @@ def advise(
                 changed = run_model(replace(loaded, content=graph), chip, how, brief=True)
             except CompileError:  # Such as a stand-in that does not fit the scratchpad.
                 continue
-            advice.append(_saving(proposal, run, changed, min(limits_s, default=None)))
+            advice.append(_saving(proposal, run, changed))
     useful = (item for item in advice if _share(item) >= _LEAST_SHARE)
     ranked = tuple(sorted(useful, key=_gain, reverse=True))
-    return AdvisedRun(**vars(at_rate(run, rate_hz) if rate_hz else run), advice=ranked)
+    return AdvisedRun(**vars(run), advice=ranked)
 
 
 def advise_footprint(**request: Any) -> AdvisedFootprint:
     """As `footprint`, and with the advice that saves memory."""
     result = footprint(**request)
     given = {key: value for key, value in request.items() if value is not None}
-    advice = () if result.totals.lower_bound else advise(**given).advice
+    advice = () if result.totals.lower_bound else advise(**given, check_ranges=False).advice
     useful = (item for item in advice if item.memory_share >= _LEAST_SHARE)
     ranked = sorted(useful, key=lambda item: -item.saved_bytes)
     return AdvisedFootprint(**vars(result), advice=tuple(ranked))
 
 
-def _saving(proposal: Proposal, run: Run, changed: Run, limit_s: float | None) -> Advice:
-    before, after = run.totals, changed.totals
+def _saving(proposal: Proposal, run: Run, changed: Run) -> Advice:
+    before, after, limit_s = run.totals, changed.totals, run.allowed_s
     saved_s = before.latency_s - after.latency_s
     saved_bytes = before.dram_footprint_bytes - after.dram_footprint_bytes
     return Advice(

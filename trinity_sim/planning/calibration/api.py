@@ -20,6 +20,7 @@ from trinity_sim.hardware import (
     load_hardware,
     to_toml,
 )
+from trinity_sim.planning.calibration.coverage import validity_of
 from trinity_sim.planning.calibration.fitting import Fitter
 from trinity_sim.planning.calibration.identifiability import doubts, idle_keys
 from trinity_sim.planning.calibration.predictor import Predictor, Values
@@ -103,8 +104,11 @@ def calibrate(
     values = _with_former_values(fitter, values, idle)
     base = carried_over(start) if values and not named else start
     fitted = _marked(base, predictor.start, values, idle, data)
-    after = comparison_of(data, fitted, predictor.compile(values))
+    executions = predictor.compile(values)
+    after = comparison_of(data, fitted, executions)
     cases = _cases(data, after, found)
+    error = _unseen_error([case for case in cases if not case.suspect])
+    validity = None if error is None else validity_of(fitter, values, executions, error)
     return Calibration(
         measurements=data.name,
         hardware=after.hardware,
@@ -112,14 +116,14 @@ def calibrate(
         cases=cases,
         error_before=before.mean_absolute_error,
         fitted_error=after.mean_absolute_error,
-        cross_validated_error=_unseen_error([case for case in cases if not case.suspect]),
+        cross_validated_error=error,
         baseline_error=after.baseline_error,
         fitted_error_with_suspects=after.error_with_suspects,
         cross_validated_error_with_suspects=after.error_with_suspects and _unseen_error(cases),
         folds=len(found),
         assumption=after.assumption,
         warnings=(*after.warnings, *warnings),
-        toml=to_toml(fitted),
+        toml=to_toml(replace(fitted, validity=validity)),
     )
 
 

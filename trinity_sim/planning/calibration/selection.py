@@ -26,7 +26,7 @@ _SHORTLIST = 3
 _LIKELY = ("dma.requests", "dla.table_rate")
 _SIDES = ("dla.rows", "dla.columns")
 # Each value of these takes a compile, so other such figures are left to --fit.
-_WORTH_COMPILING = ("dla.keeps",)
+_WORTH_COMPILING = ("dla.keeps", "dsp.link")
 # The defaults' ranges describe a well-fed chip. Real boards reach further.
 _BOARD_RANGES = {
     "cp.layer_overhead": ("0 s", "20 us"),
@@ -50,7 +50,9 @@ def candidate_keys(hardware: Hardware) -> list[str]:
     return [
         key
         for key in uncertain_keys(hardware)
-        if FIGURES[key].stage < Stage.SYSTEM and (key in _WORTH_COMPILING or not needs_compile(key))
+        if FIGURES[key].stage < Stage.SYSTEM
+        and (key in _WORTH_COMPILING or not needs_compile(key))
+        and (hardware.dsp.lanes or not key.startswith("dsp."))
     ]
 
 
@@ -58,7 +60,7 @@ def select(fitter: Fitter, keys: Sequence[str]) -> Values:
     """The figures of `keys` that earn their place, with their values."""
     start, cases = fitter.predictor.start, int(np.count_nonzero(fitter.weights))
     room = min(_MOST_FIGURES, max(1, cases // _CASES_PER_FIGURE))
-    keys = [key for key in keys if key not in _LIKELY or _has_effect(fitter, {}, key)]
+    keys = [key for key in keys if key not in _LIKELY or has_effect(fitter, {}, key)]
     likely = [key for key in keys if key in _LIKELY or _is_fitted_rate(key, start)]
     # Fitted rates describe a relative of this board. If that is twice as fast, expect its rates
     # to be twice this one's, and its array too, unless the user has set a side.
@@ -78,7 +80,7 @@ def select(fitter: Fitter, keys: Sequence[str]) -> Values:
     rates = fitter.fit(likely[:room])
     arrays = [trial for key in sides if len(rates) < room for trial in _trials(fitter, rates, key)]
     best = min({}, rates, *map(fitter.descend, arrays), key=score)
-    keys = [key for key in keys if key in likely or _has_effect(fitter, best, key)]
+    keys = [key for key in keys if key in likely or has_effect(fitter, best, key)]
     while True:
         fewer = [fitter.descend(_without(best, key)) for key in best]
         movable = keys if len(best) < room else list(best)
@@ -124,10 +126,10 @@ def _trials(fitter: Fitter, values: Values, key: str) -> Iterator[Values]:
             yield {**values, key: value}
 
 
-def _has_effect(fitter: Fitter, values: Values, key: str) -> bool:
+def has_effect(fitter: Fitter, values: Values, key: str, least: float = _LEAST_EFFECT) -> bool:
     here, is_seen = fitter.residuals(values), fitter.weights > 0
     return any(
-        abs(fitter.residuals(trial) - here)[is_seen].max() > _LEAST_EFFECT
+        abs(fitter.residuals(trial) - here)[is_seen].max() > least
         for trial in _trials(fitter, values, key)
     )
 

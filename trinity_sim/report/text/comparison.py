@@ -1,10 +1,10 @@
 """`compare` in the terminal."""
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.results.comparison import Comparison
 
-CASE_HEADINGS = ("case", ">measured", ">predicted", ">in cycles", ">error", "bound by")
+CASE_HEADINGS = ("case", ">measured", ">predicted", ">80% range", ">error", "bound by")
 
 
 def comparison_text(result: Comparison) -> str:
@@ -17,12 +17,16 @@ def comparison_text(result: Comparison) -> str:
         ("Bias", f"{result.mean_error:+.1%}; below zero, predictions are too fast"),
         ("Baseline", f"{result.baseline_error:.1%} mean absolute error for MACs / peak"),
     ]
+    if result.share_in_range is not None:
+        summary.append(
+            ("Ranges", f"{result.share_in_range:.0%} of the times are in their 80% range")
+        )
     if note := suspects_note(result):
         summary.append(("Suspects", note))
     return sections(
         paragraph(f"{result.measurements} on {result.hardware.title}, the worst cases first"),
         facts(summary),
-        table(CASE_HEADINGS, case_rows(result, 36)),
+        table(CASE_HEADINGS, case_rows(result, 30)),
         paragraph(result.assumption),
     )
 
@@ -47,7 +51,7 @@ def case_rows(result: Comparison, name_width: int) -> list[list[str]]:
             case_name(case.name, case.suspect, name_width),
             words.duration(case.measured_latency_s),
             words.duration(case.predicted_latency_s),
-            f"{case.predicted_cycles:,}",
+            odds.span(case.predicted_range_s) if case.predicted_range_s else "",
             f"{case.error:+.1%}",
             words.BOUNDS[case.bound],
         ]

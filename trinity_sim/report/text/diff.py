@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.diff import Diff, LayerChange, Side
@@ -55,7 +55,8 @@ def sides(diff: Diff) -> list[tuple[str, str]]:
     def describe(side: Side) -> str:
         batch = f", batch {side.model.batch}" * (diff.a.model.batch != diff.b.model.batch)
         schedule = f", {side.schedule}" * (diff.a.schedule != diff.b.schedule)
-        return f"{side.model.name} on {side.hardware.title}{batch}{schedule}"
+        latency = odds.with_range(side.totals.latency_s, side.totals.latency_range_s)
+        return f"{side.model.name} on {side.hardware.title}{batch}{schedule}: {latency}"
 
     return [("A", describe(diff.a)), ("B", describe(diff.b))]
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
+from trinity_sim.report.text.uncertainty import uncertainty_text
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.generation import Generation
 from trinity_sim.results.run import PHYSICAL_CAVEAT, Totals
@@ -22,6 +23,7 @@ def generation_text(result: Generation) -> str:
         paragraph(title(result)),
         facts([*phase_facts(result), *memory_facts(result)]),
         table(OPERATOR_HEADINGS, operator_rows(result)[:_COSTLIEST_OPERATORS]),
+        uncertainty_text(result.uncertainty),
         "\n".join(map(paragraph, (result.assumption, SCOPE))),
     )
 
@@ -37,18 +39,22 @@ def title(result: Generation) -> str:
 def phase_facts(result: Generation) -> Iterator[tuple[str, str]]:
     at_least, at_most = words.at_least(result.lower_bound), words.at_most(result.lower_bound)
     encoder = f", {duration(result.encoder_s)} of it in the encoder" if result.encoder_s else ""
-    yield "First token", f"{at_least}{duration(result.first_token_s)}{encoder}"
+    first_token = odds.with_range(result.first_token_s, result.first_token_range_s)
+    yield "First token", f"{at_least}{first_token}{encoder}"
     yield "", _reasons(result.prefill)
     first, last = result.steps[0], result.steps[-1]
     pace = f"{duration(first.latency_s)} a step with {first.past_tokens:,} tokens in the cache"
     if last is not first:
         pace += f", {duration(last.latency_s)} with {last.past_tokens:,}"
     together = " over the whole batch" if result.model.batch > 1 else ""
-    yield "Then", f"{at_most}{words.number(result.tokens_per_s)} tokens a second{together}: {pace}"
+    likely = odds.aside(result.tokens_per_s_range, words.number)
+    speed = f"{words.number(result.tokens_per_s)} tokens a second{together}{likely}"
+    yield "Then", f"{at_most}{speed}: {pace}"
     yield "", _reasons(result.decode)
     yield (
         "Reply",
-        f"{at_least}{duration(result.total_s)} and {words.energy(result.energy_j)}. "
+        f"{at_least}{odds.with_range(result.total_s, result.total_range_s)} and "
+        f"{words.energy(result.energy_j)}, or {words.number(result.energy_j / result.total_s)} W. "
         f"{PHYSICAL_CAVEAT}",
     )
 

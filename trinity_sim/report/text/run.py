@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
+from trinity_sim.report.text.uncertainty import uncertainty_text
 from trinity_sim.report.words import BOUNDS, duration, percent, size
 from trinity_sim.results.footprint import Footprint, TensorFootprint
 from trinity_sim.results.run import PHYSICAL_CAVEAT, LayerTiming, Run
@@ -23,6 +24,7 @@ def run_text(run: Run, *, all_layers: bool = False) -> str:
         facts([*timing_facts(run), *memory_facts(run)]),
         _ports(run, None if all_layers else _PORTS_SHOWN),
         "" if run.has_only_ports else _layers(run, all_layers),
+        uncertainty_text(run.uncertainty),
         "\n".join(map(paragraph, (run.assumption, SCOPE))),
     )
 
@@ -47,9 +49,11 @@ def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
     per_batch = f" for a batch of {batch}" if batch > 1 else ""
     yield (
         "Latency",
-        f"{at_least}{duration(totals.latency_s)}{per_batch}, "
+        f"{at_least}{odds.with_range(totals.latency_s, totals.latency_range_s)}{per_batch}, "
         f"{at_most}{words.number(totals.fps)} frames a second",
     )
+    if run.allowed_s:
+        yield "Verdict", verdict(run, run.allowed_s)
     shares = [
         f"{BOUNDS[bound]} {percent(cycles, totals.cycles)}"
         for bound, cycles in totals.cycles_by_bound.items()
@@ -84,13 +88,24 @@ def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
             f"{share} of the time: {', '.join(dict.fromkeys(layer.op for layer in on_host))}",
         )
     if rate := run.rate:
-        verdict = ", which one device cannot keep up with" if rate.load > 1 else ""
+        overload = ", which one device cannot keep up with" if rate.load > 1 else ""
         batches = f" for {rate.rate_hz:g} batches a second" if batch > 1 else ""
         yield (
             f"At {rate.rate_hz:g} Hz",
             f"{at_least}{percent(rate.load)} load and "
-            f"{words.bandwidth(rate.dram_bytes_per_s)} of DRAM bandwidth{batches}{verdict}",
+            f"{words.bandwidth(rate.dram_bytes_per_s)} of DRAM bandwidth{batches}{overload}",
         )
+
+
+def verdict(run: Run, allowed_s: float) -> str:
+    totals, allowed = run.totals, duration(allowed_s)
+    if totals.latency_s <= allowed_s and totals.lower_bound:
+        return f"Unknown: a lower bound cannot show that {allowed} is met."
+    probability = totals.pass_probability
+    standing = odds.standing(totals.latency_s <= allowed_s, probability)
+    fit = "over" if standing == "fail" else "within"
+    chance = "" if probability is None else f" The chance of passing is {odds.chance(probability)}."
+    return f"{standing.capitalize()}: {fit} {allowed} with the figures as they are.{chance}"
 
 
 def memory_facts(result: Footprint) -> Iterator[tuple[str, str]]:
