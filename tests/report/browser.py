@@ -35,9 +35,62 @@ class Browser:
         return [url for url in asked if not url.startswith("data:")], logged
 
     def evaluate(self, script):
-        return self._call("Runtime.evaluate", expression=script, returnByValue=True)["result"][
-            "value"
-        ]
+        reply = self._call("Runtime.evaluate", expression=script, returnByValue=True)
+        assert "exceptionDetails" not in reply, reply["result"]["description"]
+        return reply["result"].get("value")
+
+    def show(self, folder, html, width=1280, *, scripts=True):
+        """Opens a page, which must ask for nothing else and log nothing. Returns its text."""
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": width < 600}
+        self._call("Emulation.setDeviceMetricsOverride", **screen)
+        self._call("Emulation.setScriptExecutionDisabled", value=not scripts)
+        (path := folder / "report.html").write_text(html, encoding="utf-8")
+        assert self.open(path) == ([path.as_uri()], [])
+        return self.evaluate("document.body.textContent")
+
+    def texts(self, selector):
+        """Of the elements that can be seen."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.evaluate(f"{found}.filter(e => e.checkVisibility()).map(e => e.innerText)")
+
+    def middle(self, selector):
+        """Where the first such element is, once it has been scrolled to."""
+        script = f"""(async element => {{
+          element.scrollIntoView({{block: "center"}});
+          await new Promise(requestAnimationFrame);
+          const box = element.getBoundingClientRect();
+          return [box.x + box.width / 2, box.y + box.height / 2];
+        }})(document.querySelector({json.dumps(selector)}))"""
+        options = {"expression": script, "returnByValue": True, "awaitPromise": True}
+        return self._call("Runtime.evaluate", **options)["result"]["value"]
+
+    def hover(self, selector):
+        self._mouse("mouseMoved", *self.middle(selector))
+
+    def click(self, selector):
+        self.drag(selector, 0)
+
+    def drag(self, selector, right_px):
+        x, y = self.middle(selector)
+        self._mouse("mousePressed", x, y, button="left", clickCount=1)
+        if right_px:
+            self._mouse("mouseMoved", x + right_px, y, button="left", buttons=1)
+        self._mouse("mouseReleased", x + right_px, y, button="left", clickCount=1)
+
+    def tap(self, selector, right_px=0):
+        x, y = self.middle(selector)
+        finger = {"x": x + right_px, "y": y}
+        self._call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[finger])
+        self._call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def press(self, key):
+        self._call("Input.dispatchKeyEvent", type="keyDown", key=key)
+
+    def type(self, text):
+        self._call("Input.insertText", text=text)
+
+    def _mouse(self, kind, x, y, **buttons):
+        self._call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **buttons)
 
     def _seen(self, *methods):
         return [event["params"] for event in self._events if event.get("method") in methods]

@@ -60,6 +60,7 @@ def every_result(folder):
         "sweep": trinity_sim.sweep(
             model, {"dla.rows": [32, 64]}, target_fps=30, check_ranges=False
         ),
+        "product": trinity_sim.sweep(streams, {"clock": ["10 MHz", "1 GHz"]}, jobs=1),
         "compare": trinity_sim.compare(cases),
         "sensitivity": trinity_sim.sensitivity(write_model(folder, [conv("a", 8)], name=AWKWARD)),
         "diff": trinity_sim.diff(run, trinity_sim.simulate(model, "triv2-2tops")),

@@ -7,38 +7,38 @@ import sys
 import pytest
 
 import trinity_sim
-from tests.report.browser import CHROMIUM, chromium
 from tests.report.samples import conv, upscaler, write_model
 
 SHOWN = "_<i>$\\oops$&\\x1b\uc601"  # The awkward name, with its escape spelled out.
-KINDS = ("run", "footprint", "scenario", "sweep", "compare", "sensitivity", "diff")
+KINDS = (
+    "run",
+    "footprint",
+    "generate",
+    "scenario",
+    "sweep",
+    "product",
+    "compare",
+    "sensitivity",
+    "diff",
+)
 
-# Pairs of labels that cover each other, and labels that their plot cuts off.
-CLUTTER = """[...document.querySelectorAll('svg')].flatMap(svg => {
-  const frame = svg.getBoundingClientRect();
-  const labels = [...svg.querySelectorAll('text')]
-    .map(t => [t.textContent, t.getBoundingClientRect()]);
-  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
-    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
-  return labels.filter(([, a], i) => a.left < frame.left - 2 || a.right > frame.right + 2
-    || labels.slice(0, i).some(([, b]) => meet(a, b))).map(([text]) => text);
-})"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not CHROMIUM:
-        pytest.skip("Chromium is not installed")
-    with chromium(tmp_path_factory.mktemp("profile")) as browser:
-        yield browser
-
-
-def show(browser, folder, html):
-    """Opens a page, which must ask for nothing else and log nothing."""
-    path = folder / "report.html"
-    path.write_text(html, encoding="utf-8")
-    assert browser.open(path) == ([path.as_uri()], [])
-    return browser.evaluate("document.body.textContent")
+# A chart's labels that cover each other, and whatever sticks out of the screen. Only a table may
+# be wider, inside its own scrolling box.
+CLUTTER = """[
+  ...[...document.querySelectorAll('figure')].flatMap(figure => {
+    const labels = [...figure.querySelectorAll('.ticks span, .y span, .y small, figcaption')]
+      .map(label => [label.textContent, label.getBoundingClientRect()]);
+    const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0
+      && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
+    return labels.filter(([, a], i) => labels.slice(0, i).some(([, b]) => meet(a, b)))
+      .map(([text]) => text);
+  }),
+  ...[...document.querySelectorAll('body *:not(.wide *, [data-zoom] .window *)')].filter(each => {
+    const box = each.getBoundingClientRect();
+    return box.left < 0 || Math.max(box.right, box.left + each.scrollWidth * !each.matches(
+      '.wide, .y *, figure, .frame, .window')) > document.documentElement.clientWidth + 1;
+  }).map(each => each.tagName),
+]"""
 
 
 def test_the_report_of_a_command_shows_the_figures_of_its_json(browser, tmp_path):
@@ -46,7 +46,7 @@ def test_the_report_of_a_command_shows_the_figures_of_its_json(browser, tmp_path
     arguments = ["run", model.name, "--html", "-", "--json", "run.json", "--set", "clock=800 MHz"]
     html = subprocess.check_output([sys.executable, "-m", "trinity_sim", *arguments], cwd=tmp_path)
     run = json.loads((tmp_path / "run.json").read_text())
-    text, totals = show(browser, tmp_path, html.decode()), run["totals"]
+    text, totals = browser.show(tmp_path, html.decode()), run["totals"]
 
     verdict = browser.evaluate("document.querySelector('.verdict').innerText")
     time, unit, memory = re.search(r"takes ([\d.]+) (ms|us).* needs ([\d.]+) MiB", verdict).groups()
@@ -57,36 +57,41 @@ def test_the_report_of_a_command_shows_the_figures_of_its_json(browser, tmp_path
     assert all(f"{n:,}" in text for n in [*counts, *(layer["cycles"] for layer in run["layers"])])
     assert run["advice"] and all(item["change"] in text for item in run["advice"])
 
+    assert "published" not in browser.texts("footer")[0]
+    browser.click("footer summary")
     ending = browser.evaluate("document.querySelector('footer').innerText")
     assert "clock\t800 MHz\tuser" in ending and "dla.buffer\t512 KiB\tpublished" in ending
     assert run["model"]["sha256"] in ending and trinity_sim.__version__ in ending
-    assert shlex.split(ending.partition("Command")[2]) == ["trinity-sim", *arguments]
+    assert shlex.split(browser.texts("footer code")[0]) == ["trinity-sim", *arguments]
 
 
+@pytest.mark.parametrize("width", [1280, 390])
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_report_stands_alone_and_shows_names_as_text(browser, tmp_path, results, kind):
-    text = show(browser, tmp_path, results[kind].to_html())
-    assert SHOWN in text
-    assert browser.evaluate("document.querySelectorAll('i, script').length") == 0
-    drawn = browser.evaluate("[...document.querySelectorAll('svg')].map(svg => svg.textContent)")
-    assert (SHOWN if kind != "sensitivity" else "dram.bandwidth") in "".join(drawn)
-    assert browser.evaluate(CLUTTER) == []
+def test_every_report_stands_alone_fits_the_screen_and_shows_names_as_text(
+    browser, tmp_path, results, kind, width
+):
+    assert SHOWN in browser.show(tmp_path, results[kind].to_html(), width)
+    assert browser.evaluate("document.querySelectorAll('i').length") == 0
+    browser.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+    assert browser.texts("figure") and browser.evaluate(CLUTTER) == []
 
 
 def test_a_thousand_layers_stay_legible_and_small(browser, tmp_path):
     layers = [conv(f"backbone/stage{i // 50}/block{i}/conv", 32 << i % 3, 1) for i in range(1000)]
     html = trinity_sim.simulate(write_model(tmp_path, layers), schedule="layerwise").to_html()
-    assert "the costliest 12 of 1,000 layers" in show(browser, tmp_path, html)
+    assert "the costliest 12 of 1,000 layers" in browser.show(tmp_path, html, 390)
     assert browser.evaluate(CLUTTER) == []
     assert len(html.encode()) < 3e6
 
 
 def test_the_browser_notices_a_missing_file_and_clutter(browser, tmp_path):
     path = tmp_path / "bad.html"
-    path.write_text('<img src="absent.png"><svg><text y="20">a</text><text y="20">b</text></svg>')
+    label = '<figcaption style="position: absolute">{}</figcaption>'.format
+    wide = '<hr style="width: 200vw">'
+    path.write_text(f'<img src="absent.png"><figure>{label("a")}{label("b")}</figure>{wide}')
     asked, logged = browser.open(path)
     assert asked == [path.as_uri(), (tmp_path / "absent.png").as_uri()] and logged
-    assert browser.evaluate(CLUTTER) == ["b"]
+    assert browser.evaluate(CLUTTER) == ["b", "HR"]
 
 
 def test_the_report_of_densenet_is_under_3_mb(reference):

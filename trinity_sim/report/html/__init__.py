@@ -11,13 +11,13 @@ from trinity_sim.results.record import Record, Result
 def to_html(result: Result, command: str | None = None) -> str:
     """`command` is the one that reproduces the result."""
     from trinity_sim.report.html.pages import page_of
-    from trinity_sim.report.html.rendering import render
+    from trinity_sim.report.html.rendering import render, scripts
 
-    return render("report.html", page=page_of(result), command=command)
+    return render("report.html", page=page_of(result), command=command, scripts=scripts())
 
 
 def to_fragment(record: Record) -> str:
-    """The verdict and its main reasons, without plots."""
+    """The verdict and its main reasons, without charts or scripts."""
     from trinity_sim.report.html.pages import page_of
     from trinity_sim.report.html.rendering import render
 

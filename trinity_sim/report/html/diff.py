@@ -11,11 +11,11 @@ from trinity_sim.results.diff import Diff
 def diff_page(diff: Diff) -> Page:
     figures = Rows(text.FIGURE_HEADINGS, text.figure_rows(diff))
     layers = list(text.layer_rows(diff.layers, NAME_WIDTH))
-    sides = text.sides(diff)
+    names = (f"{side.model.name} on {side.hardware.title}" for side in (diff.a, diff.b))
     return Page(
-        " against ".join(side for _, side in sides),
+        " against ".join(dict.fromkeys(names)),
         text.verdict(diff),
-        facts=sides,
+        facts=text.sides(diff),
         notes=[diff.assumption],
         warnings=diff.warnings,
         summary=Rows(text.TOTAL_HEADINGS, list(text.total_rows(diff))),
@@ -23,7 +23,7 @@ def diff_page(diff: Diff) -> Page:
             *[Section("What differs in the hardware", tables=[figures])] * bool(diff.figures),
             Section(
                 "The layers that explain it",
-                plots=[partial(timing.layer_changes, diff)],
+                charts=[partial(timing.layer_changes, diff)],
                 tables=[Rows(text.LAYER_HEADINGS, layers, folded_as="Every layer")],
             ),
         ],

@@ -5,10 +5,11 @@ from typing import Any
 
 from trinity_sim.report.html.comparison import comparison_page
 from trinity_sim.report.html.diff import diff_page
+from trinity_sim.report.html.footprint import footprint_page
 from trinity_sim.report.html.generation import generation_page
 from trinity_sim.report.html.parts import Page
 from trinity_sim.report.html.records import record_page
-from trinity_sim.report.html.run import footprint_page, run_page
+from trinity_sim.report.html.run import run_page
 from trinity_sim.report.html.scenario import scenario_page
 from trinity_sim.report.html.sensitivity import sensitivity_page
 from trinity_sim.report.html.sweep import sweep_page

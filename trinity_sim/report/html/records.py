@@ -13,11 +13,11 @@ _ROWS_SHOWN = 10
 
 def record_page(record: Record) -> Page:
     if isinstance(record, HardwareInfo):
-        return Page(record.name, record.description, summary=hardware_rows(record))
+        return Page(record.title, record.description, summary=hardware_rows(record))
     fields = vars(record)
     tables = {name: rows for name, rows in fields.items() if isinstance(rows, Records)}
     hardware = {name: each for name, each in fields.items() if isinstance(each, HardwareInfo)}
-    values = record.to_dict() | {name: each.name for name, each in hardware.items()}
+    values = record.to_dict() | {name: each.title for name, each in hardware.items()}
     shown_elsewhere = {*tables, "warnings", "schema_version"}
     flat = flatten({name: value for name, value in values.items() if name not in shown_elsewhere})
     return Page(

@@ -1,25 +1,29 @@
-"""Fills the templates. Whatever is not a plot is escaped."""
+"""Fills the templates. Everything but our own scripts and styles is escaped."""
 
-import itertools
-from collections.abc import Callable
+import base64
+import hashlib
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from trinity_sim.report.html.layout import Layout
 from trinity_sim.report.html.records import hardware_rows
-from trinity_sim.report.plots.svg import to_svg
+from trinity_sim.report.html.warnings import merged
 from trinity_sim.report.words import printable
 from trinity_sim.version import __version__
 
+_FOLDER = Path(__file__).with_name("templates")
+_SCRIPTS = ("tables.js", "tips.js", "zoom.js")
+
 
 def _visible(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(str(value), keep="\n") if is_text else value
 
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=jinja2.FileSystemLoader(_FOLDER),
     autoescape=True,
     finalize=_visible,
     undefined=jinja2.StrictUndefined,
@@ -27,14 +31,20 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+_TEMPLATES.globals.update(
+    layout_of=Layout, hardware_rows=hardware_rows, merged=merged, version=__version__
+)
+_TEMPLATES.filters["kind"] = lambda value: type(value).__name__
 
 
 def render(template: str, **values: object) -> str:
-    numbers = itertools.count()
+    return _TEMPLATES.get_template(template).render(values)
 
-    def svg(draw: Callable[[Any], Any]) -> Markup:
-        return Markup(to_svg(draw, f"plot {next(numbers)}"))
 
-    return _TEMPLATES.get_template(template).render(
-        values, svg=svg, hardware_rows=hardware_rows, version=__version__
-    )
+def scripts() -> dict[str, Markup]:
+    """By their hashes, with which a page forbids every other script."""
+    texts = [(_FOLDER / name).read_text("utf-8") for name in _SCRIPTS]
+    return {
+        base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(): Markup(text)
+        for text in texts
+    }

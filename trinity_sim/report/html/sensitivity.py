@@ -4,7 +4,7 @@ from functools import partial
 
 from trinity_sim.report import words
 from trinity_sim.report.html.parts import Page, Rows, Section
-from trinity_sim.report.plots import planning
+from trinity_sim.report.plots import trust
 from trinity_sim.report.text import sensitivity as text
 from trinity_sim.report.words import duration
 from trinity_sim.results.sensitivity import Sensitivity
@@ -31,7 +31,7 @@ def sensitivity_page(result: Sensitivity) -> Page:
             Section(
                 "What matters most",
                 "Each figure moves over its plausible range, with the others as they are.",
-                [partial(planning.sensitivity_ranking, result)],
+                [partial(trust.sensitivity_ranking, result)],
                 [Rows(text.FIGURE_HEADINGS, [text.figure_row(figure) for figure in felt])],
             )
         ],

@@ -1,54 +1,143 @@
 """The page of `sweep`."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
-from trinity_sim.report.html.parts import NAME_WIDTH, OPEN_ROWS, Page, Rows, Section
-from trinity_sim.report.plots import planning
-from trinity_sim.report.text import sweep as text
-from trinity_sim.report.words import shorten
+from trinity_sim.report import odds
+from trinity_sim.report.html import decision, risks
+from trinity_sim.report.html.parts import NAME_WIDTH, OPEN_ROWS, Judged, Page, Rows, Section
+from trinity_sim.report.html.scenario import stream_sections
+from trinity_sim.report.plots import designs
+from trinity_sim.report.words import BOUNDS, duration, energy, number, shorten, size
 from trinity_sim.results.sweep import Sweep, SweepPoint
+
+# Each with the field that it shows. One that no point has is left out.
+_COLUMNS: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
+    (">chance", "pass_probability", odds.chance),
+    (">headroom", "headroom", designs.headroom),
+    (">mm\u00b2", "area_mm2", number),
+    (">W", "power_w", number),
+    (">latency", "latency_s", duration),
+    (">fps", "fps", number),
+    (">tokens/s", "tokens_per_s", number),
+    (">missed", "missed", "{:,}".format),
+    (">energy", "energy_j", energy),
+    (">DRAM", "dram_footprint_bytes", size),
+    ("bound by", "bound", BOUNDS.__getitem__),
+    ("why it cannot run", "error", str),
+)
 
 
 def sweep_page(sweep: Sweep) -> Page:
-    front = sum(point.pareto for point in sweep.points)
-    verdict = f"{front:,} of {len(sweep.points):,} points are on the Pareto front."
-    facts = list(text.verdict_facts(sweep)) if text.has_target(sweep) else []
-    if facts:
-        verdict = "{}: {}.".format(*facts[0])
-    headings = [*text.cost_headings(sweep, ">fps"), "result"]
-    points = Rows(
-        ["", "model", *sweep.varied, *headings],
-        [_point_row(point, sweep) for point in sweep.points],
-        folded_as="Every point" * (len(sweep.points) > OPEN_ROWS),
-    )
+    verdict = sweep.verdict
+    said, tone, ruling = decision.decision(sweep)
+    sections: list[Section] = []
+    for scenario in verdict.scenarios if verdict else ():
+        where = f" of {scenario.name}" * (len(sweep.models) > 1) + f" on the {_role(sweep)} design"
+        sections += stream_sections(scenario, tone, where)
     return Page(
-        text.title(sweep),
-        verdict,
-        "plain" if not facts else "bad" if sweep.recommended is None else "good",
-        facts=facts[1:],
+        _title(sweep),
+        said,
+        tone,
+        ruling,
+        cards=list(decision.cards(sweep, verdict, tone)) if verdict else (),
+        facts=list(decision.facts(sweep, verdict)) if verdict else (),
         notes=[sweep.assumption, sweep.caveat],
         warnings=sweep.warnings,
         sections=[
-            Section(
-                "Speed against area",
-                "A line follows the fastest design up to each area.",
-                [partial(planning.pareto, sweep)],
+            *sections,
+            *_watts(sweep),
+            _designs(sweep),
+            *risks.sections(
+                verdict.uncertainty if verdict else None,
+                sweep.warnings,
+                verdict.break_even if verdict else (),
             ),
-            Section("Designs", text.legend(sweep), tables=[points]),
         ],
         hardware=sweep.base_hardware,
         sources=[
             *(("Model", f"{name}, SHA-256 {sha256}") for name, sha256 in sweep.sha256.items()),
-            *((f"Varied {key}", ", ".join(labels)) for key, labels in sweep.varied.items()),
+            ("Varied", "; ".join(f"{key}: {', '.join(x)}" for key, x in sweep.varied.items())),
         ],
     )
 
 
-def _point_row(point: SweepPoint, sweep: Sweep) -> list[str]:
-    return [
-        text.marks(point, sweep.verdict),
-        shorten(point.model, NAME_WIDTH),
-        *point.labels.values(),
-        *text.cost_cells(point, text.speed_cell(point)),
-        point.error or text.remark(point),
-    ]
+def _title(sweep: Sweep) -> str:
+    count = len(sweep.points) // len(sweep.models)
+    bases = " or ".join(base.title for base in sweep.base_hardware)
+    return f"{', '.join(sweep.models)} on {count:,} design{'s' * (count > 1)} based on {bases}"
+
+
+def _watts(sweep: Sweep) -> Iterator[Section]:
+    if not any(point.power_w for point in sweep.points):
+        return
+    lead = "Power is that while a model runs, so a faster design takes more for a shorter time."
+    if _is_scenario(sweep):
+        lead = "Power is the mean over the scenario. A design that drops requests saves their work."
+    yield Section("Watts", lead, [partial(designs.watts, sweep)])
+
+
+def _designs(sweep: Sweep) -> Section:
+    points = sorted(sweep.points, key=partial(_rank, sweep))
+    columns = [c for c in _COLUMNS if any(getattr(point, c[1]) is not None for point in points)]
+    time = ">slowest" if _is_scenario(sweep) else ">first token" if sweep.generates else ">latency"
+    has_models = len(sweep.models) > 1
+    rows = Rows(
+        [
+            "result",
+            *["model"] * has_models,
+            *sweep.varied,
+            *(time if heading == ">latency" else heading for heading, *_ in columns),
+            "front",
+        ],
+        [
+            [
+                _result(sweep, point),
+                *[shorten(point.model, NAME_WIDTH)] * has_models,
+                *point.labels.values(),
+                *(
+                    "" if (v := getattr(point, key)) is None else write(v)
+                    for _, key, write in columns
+                ),
+                "yes" * point.pareto,
+            ]
+            for point in points
+        ],
+        folded_as="Every design" * (len(points) > OPEN_ROWS),
+    )
+    has_odds = any(point.pass_probability is not None for point in points)
+    return Section(
+        "The designs",
+        "A line follows the fastest design up to each area. On the Pareto front, no other design "
+        "is better in time, energy and area together."
+        + " Only designs that could be the answer have their odds worked out."
+        * has_odds,
+        [partial(designs.margins if _is_scenario(sweep) else designs.pareto, sweep)],
+        [rows],
+    )
+
+
+def _rank(sweep: Sweep, point: SweepPoint) -> tuple[bool, bool, bool, float]:
+    """A long table is cut short, so what could be chosen comes first."""
+    is_good = point.pareto if point.meets_target is None else point.meets_target
+    return not _is_chosen(sweep, point), bool(point.error), not is_good, point.area_mm2 or 0
+
+
+def _result(sweep: Sweep, point: SweepPoint) -> Judged:
+    said, tone = designs.outcome(sweep, point) or "runs", designs.standing(sweep, point)
+    if _is_chosen(sweep, point):
+        said = _role(sweep) if tone == "pass" else f"{said}, {_role(sweep)}"
+    return Judged(said, tone)
+
+
+def _is_chosen(sweep: Sweep, point: SweepPoint) -> bool:
+    return sweep.verdict is not None and point.settings == sweep.verdict.settings
+
+
+def _role(sweep: Sweep) -> str:
+    return "closest" if sweep.recommended is None else "recommended"
+
+
+def _is_scenario(sweep: Sweep) -> bool:
+    return any(point.missed is not None for point in sweep.points)

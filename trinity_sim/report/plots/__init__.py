@@ -1,1 +1,1 @@
-"""matplotlib plots. Each takes a result and an optional Axes, and returns the Axes."""
+"""Charts as data. `drawing` puts one on matplotlib's Axes, and `html` puts it in a page."""

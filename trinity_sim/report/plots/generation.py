@@ -2,69 +2,86 @@
 
 from collections.abc import Sequence
 
-from matplotlib.axes import Axes
-
-from trinity_sim.arguments import public
-from trinity_sim.report.plots import style
-from trinity_sim.report.words import BOUNDS
+from trinity_sim.report.plots import colours
+from trinity_sim.report.plots.chart import (
+    SIZE_UNITS,
+    TIME_UNITS,
+    Axis,
+    Chart,
+    Lines,
+    Point,
+    Points,
+    Series,
+    Shape,
+    level,
+    upright,
+)
+from trinity_sim.report.words import BOUNDS, duration, number, size
 from trinity_sim.results.generation import Generation
 
-_COLORS = (style.BLUE, style.ORANGE, style.GREEN, style.PINK, style.SKY, style.RED, style.GREY)
-_MARKS = dict(zip(BOUNDS, zip("osD^vPX", _COLORS, strict=True), strict=False))
+_SHAPES: tuple[Shape, ...] = ("dot", "square", "diamond", "triangle", "ring", "cross", "dot")
 
 
-@public
-def first_token(generation: Generation, ax: Axes | None = None) -> Axes:
-    """The time to the first token for prompts of several lengths, and what bounds it."""
-    points, ax = generation.by_context(), style.prepared(ax, 3)
-    _by_bound(ax, [(p.context_tokens, p.first_token_s * 1e3, p.prefill_bound) for p in points])
-    ax.set(ylabel="Time to the first token (ms)", yscale="log")
-    style.plain_log_ticks(ax.yaxis)
-    return _against_tokens(ax, generation, "Tokens in the prompt")
-
-
-@public
-def token_rate(generation: Generation, ax: Axes | None = None) -> Axes:
-    """Tokens a second as the cache grows, and what bounds them."""
-    points, ax = generation.by_context(), style.prepared(ax, 3)
-    _by_bound(ax, [(p.context_tokens, p.tokens_per_s, p.decode_bound) for p in points])
-    ax.set(ylabel="Speed (tokens a second)", ylim=(0, 1.1 * max(p.tokens_per_s for p in points)))
-    return _against_tokens(ax, generation, "Tokens in the cache")
-
-
-@public
-def context_memory(generation: Generation, ax: Axes | None = None) -> Axes:
-    """The weights, the cache and all else in DRAM as the context grows, against the pool."""
-    points, ax = generation.by_context(), style.prepared(ax, 3)
-    pool, weights = generation.hardware.number("dram.pool"), generation.weight_bytes
-    unit, scale = style.unit_for(points[-1].dram_footprint_bytes, style.SIZE_UNITS)
-    parts = [
-        (weights, p.cache_bytes, p.dram_footprint_bytes - weights - p.cache_bytes) for p in points
+def first_token(generation: Generation) -> Chart:
+    points = [
+        (p.context_tokens, p.first_token_s, duration(p.first_token_s), p.prefill_bound)
+        for p in generation.by_context()
     ]
-    ax.stackplot(
-        [point.context_tokens for point in points],
-        [[size / scale for size in part] for part in zip(*parts, strict=True)],
-        labels=("weights", "cache", "the rest"),
-        colors=(style.BLUE, style.ORANGE, style.GREY),
-    )
-    ax.axhline(pool / scale, color=style.RED, label="pool")
-    ax.set_ylabel(f"DRAM ({unit})")
-    return _against_tokens(ax, generation, "Tokens in the prompt")
+    y = Axis.log("Time to the first token", (point[1] for point in points)).in_units(TIME_UNITS)
+    return _against_tokens(generation, "prompt", y, _by_bound(points))
 
 
-def _by_bound(ax: Axes, points: Sequence[tuple[int, float, str]]) -> None:
-    tokens, values, bounds = zip(*points, strict=True)
-    ax.plot(tokens, values, color=style.GREY)
-    for bound in dict.fromkeys(bounds):
-        marker, color = _MARKS[bound]
-        own = [point[:2] for point in points if point[2] == bound]
-        ax.plot(*zip(*own, strict=True), marker, color=color, label=f"bound by {BOUNDS[bound]}")
+def token_rate(generation: Generation) -> Chart:
+    points = [
+        (p.context_tokens, p.tokens_per_s, f"{number(p.tokens_per_s)} a second", p.decode_bound)
+        for p in generation.by_context()
+    ]
+    y = Axis.linear("Speed (tokens a second)", (point[1] for point in points), room=1.1)
+    return _against_tokens(generation, "cache", y, _by_bound(points))
 
 
-def _against_tokens(ax: Axes, generation: Generation, label: str) -> Axes:
-    ax.axvline(generation.prompt_tokens, color=style.BLACK, linestyle=":", label="this prompt")
-    ax.set(xlabel=label, xscale="log")
-    ax.grid(color=style.PALE)
-    style.plain_log_ticks(ax.xaxis)
-    style.legend(ax)
-    return ax
+def context_memory(generation: Generation) -> Chart:
+    points, weights = generation.by_context(), generation.weight_bytes
+    pool = generation.hardware.number("dram.pool")
+    tokens = [point.context_tokens for point in points]
+
+    def under(label: str, colour: str, tops: Sequence[int]) -> Lines:
+        outline = [(tokens[0], 0), *zip(tokens, tops, strict=True), (tokens[-1], 0)]
+        return Lines(label, colour, [outline], "filled")
+
+    totals = [
+        Point(
+            p.context_tokens,
+            p.dram_footprint_bytes,
+            f"{p.context_tokens:,} tokens\n{size(p.dram_footprint_bytes)} in all: "
+            f"weights {size(weights)}, cache {size(p.cache_bytes)}",
+        )
+        for p in points
+    ]
+    y = Axis.linear("DRAM", [pool, *(total.y for total in totals)]).in_units(SIZE_UNITS)
+    series: list[Series] = [
+        under("the rest", colours.GREY, [p.dram_footprint_bytes for p in points]),
+        under("cache", colours.ORANGE, [weights + p.cache_bytes for p in points]),
+        under("weights", colours.BLUE, [weights] * len(points)),
+        level("pool", colours.RED, Axis.log("", tokens, room=1.15), pool),
+        Points("", colours.BLACK, totals),
+    ]
+    return _against_tokens(generation, "prompt", y, series)
+
+
+def _by_bound(points: Sequence[tuple[int, float, str, str]]) -> list[Series]:
+    series: list[Series] = [Lines("", colours.GREY, [[point[:2] for point in points]])]
+    for index, (bound, name) in enumerate(BOUNDS.items()):
+        marks = [
+            Point(tokens, value, f"{tokens:,} tokens\n{written}, bound by {name}")
+            for tokens, value, written, its_bound in points
+            if its_bound == bound
+        ]
+        series.append(Points(f"bound by {name}", colours.nth(index), marks, _SHAPES[index]))
+    return series
+
+
+def _against_tokens(generation: Generation, place: str, y: Axis, series: list[Series]) -> Chart:
+    tokens = [point.context_tokens for point in generation.by_context()]
+    this_prompt = upright("this prompt", colours.BLACK, generation.prompt_tokens, y)
+    return Chart(Axis.log(f"Tokens in the {place}", tokens, room=1.15), y, [*series, this_prompt])

@@ -1,0 +1,80 @@
+"""What a sweep's page leads with: the design to choose, its odds and its cost."""
+
+from collections.abc import Iterator
+
+from trinity_sim.report import odds
+from trinity_sim.report.html import risks
+from trinity_sim.report.html.parts import Card, Fact, Tone
+from trinity_sim.report.plots import designs
+from trinity_sim.report.words import BOUNDS, number, percent, size
+from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
+
+
+def decision(sweep: Sweep) -> tuple[str, Tone, str]:
+    """The sentence, its tone and its ruling."""
+    if all(point.meets_target is None for point in sweep.points) and not _target(sweep):
+        front = sum(point.pareto for point in sweep.points)
+        return f"{front:,} of {len(sweep.points):,} points are on the Pareto front.", "plain", ""
+    goal = _target(sweep) or "every deadline"
+    if not (verdict := sweep.verdict):
+        return f"None can run all that was given, so none meets {goal}.", "fail", "No design"
+    points = chosen(sweep, verdict)
+    design, probability = designs.settings(sweep, points[0]), verdict.pass_probability
+    tone = odds.standing(verdict.met, probability, sweep.confidence)
+    chance = risks.chance_sentence(probability, tone)
+    sure = f" with a chance of at least {percent(sweep.confidence)}" if sweep.confidence else ""
+    if verdict.met:
+        said = f"{design} is the smallest design that fits its pool and meets {goal}{sure}.{chance}"
+        return said, tone, "Recommended" if tone == "pass" else "Doubtful"
+    faults = dict.fromkeys(designs.outcome(sweep, p) for p in points if not p.meets_target)
+    why = ", ".join(faults) or "not sure enough"
+    return f"None meets {goal}{sure}. The closest is {design} ({why}).{chance}", tone, "No design"
+
+
+def cards(sweep: Sweep, verdict: Verdict, tone: Tone) -> Iterator[Card]:
+    yield from risks.chance_cards(verdict.pass_probability, tone)
+    points = chosen(sweep, verdict)
+    limiting = next(point for point in points if point.model == verdict.limiting_model)
+    of_model = f"of {limiting.model}" * (len(points) > 1)
+    if verdict.headroom is not None:
+        remark = "to spare" if verdict.headroom >= 0 else "short of the speed needed"
+        yield Card("Headroom", designs.headroom(verdict.headroom), f"{remark}\n{of_model}".strip())
+    if limiting.speed and limiting.latency_s:
+        speed = f"{number(limiting.speed)} {'frames' if limiting.fps else 'tokens'} a second"
+        yield risks.range_card(
+            "First token" if sweep.generates else "Latency",
+            "at least " * limiting.lower_bound,
+            limiting.latency_s,
+            verdict.latency_range_s,
+            f"{speed}\n{of_model}".strip(),
+        )
+    yield Card("Area", f"{number(verdict.area_mm2)} mm\u00b2", "for comparing designs")
+    if verdict.power_w:
+        when = "on average" if verdict.scenarios else "while it runs"
+        yield Card("Power", f"{number(verdict.power_w)} W", when)
+    most_bytes = max(point.dram_footprint_bytes or 0 for point in points)
+    fit = "in the pool" if verdict.fits_pool else "over the pool"
+    fit = "with its queues growing" if verdict.overloaded else fit
+    yield Card("Memory", size(most_bytes), f"of DRAM{', at most' * (len(points) > 1)}, {fit}")
+
+
+def facts(sweep: Sweep, verdict: Verdict) -> Iterator[Fact]:
+    if verdict.bound:
+        on_model = f", on {verdict.limiting_model}" * (len(sweep.models) > 1)
+        yield "Bound by", BOUNDS[verdict.bound] + on_model
+    if verdict.summed_load is not None and len(sweep.models) > 1:
+        yield (
+            "Together",
+            f"Each model was tested alone. Together they ask for {percent(verdict.summed_load)} of "
+            f"one device's time{', which overloads it' * (verdict.summed_load > 1)}, and "
+            f"{size(verdict.summed_footprint_bytes)} of DRAM. Sweep a scenario to test that.",
+        )
+
+
+def chosen(sweep: Sweep, verdict: Verdict) -> list[SweepPoint]:
+    return [point for point in sweep.points if point.settings == verdict.settings]
+
+
+def _target(sweep: Sweep) -> str:
+    target = sweep.target_fps or sweep.target_tokens
+    return f"{target:g} {'tokens' if sweep.generates else 'frames'} a second" if target else ""
