@@ -43,6 +43,12 @@ def test_diff_refuses_any_other_number_of_runs(count):
     assert result.exit_code == 2 and "exactly two runs" in result.stderr
 
 
+def test_a_report_needs_no_matplotlib():
+    command = [sys.executable, "-X", "importtime", "-m", "trinity_sim", "run", MODEL, "--html", "-"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "jinja2" in imports and "matplotlib" not in imports
+
+
 def test_a_plain_run_imports_no_library_of_the_reports():
     command = [sys.executable, "-X", "importtime", "-m", "trinity_sim", "run", MODEL]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -51,17 +51,21 @@ def every_result(folder):
     )
     cases.write_text(f"name,model,cycles\n{AWKWARD},{model.name},9000000\n", encoding="utf-8")
     (language := folder / f"{AWKWARD}.json").write_text(json.dumps(TINY))
-    run = trinity_sim.advise(model)
+    chip = {"overrides": {"dram.latency": "160 ns"}}
+    run, small = (
+        trinity_sim.advise(model, **chip),
+        write_model(folder, [conv("a", 8)], name=AWKWARD),
+    )
     return {
         "run": run,
-        "footprint": trinity_sim.footprint(model),
-        "generate": trinity_sim.generate(language, prompt_tokens=16, new_tokens=1),
-        "scenario": trinity_sim.scenario(streams),
+        "footprint": trinity_sim.footprint(model, **chip),
+        "generate": trinity_sim.generate(language, prompt_tokens=16, new_tokens=1, **chip),
+        "scenario": trinity_sim.scenario(streams, **chip),
         "sweep": trinity_sim.sweep(
-            model, {"dla.rows": [32, 64]}, target_fps=30, check_ranges=False
+            model, {"dla.rows": [32, 64]}, target_fps=30, check_ranges=False, **chip
         ),
-        "product": trinity_sim.sweep(streams, {"clock": ["10 MHz", "1 GHz"]}, jobs=1),
-        "compare": trinity_sim.compare(cases),
-        "sensitivity": trinity_sim.sensitivity(write_model(folder, [conv("a", 8)], name=AWKWARD)),
+        "product": trinity_sim.sweep(streams, {"clock": ["10 MHz", "1 GHz"]}, jobs=1, **chip),
+        "compare": trinity_sim.compare(cases, **chip),
+        "sensitivity": trinity_sim.sensitivity(small, **chip),
         "diff": trinity_sim.diff(run, trinity_sim.simulate(model, "triv2-2tops")),
     }

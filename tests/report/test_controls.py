@@ -7,7 +7,7 @@ import pytest
 import trinity_sim
 from tests.report.samples import conv, write_model
 from tests.report.test_html import SHOWN
-from trinity_sim.report.html.parts import Page, Rows
+from trinity_sim.report.html.parts import Page, Rows, Section
 from trinity_sim.report.html.rendering import render, scripts
 from trinity_sim.results.scenario import DeviceSpan
 
@@ -23,7 +23,8 @@ ASCENDING = [
 
 def table_page(cells):
     rows = Rows(["value"], [[cell] for cell in cells])
-    return render("report.html", page=Page("table", summary=rows), command=None, scripts=scripts())
+    page = Page("page", sections=[Section("section", tables=[rows])])
+    return render("report.html", page=page, command=None, scripts=scripts())
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def cards(sweep: Sweep, verdict: Verdict, tone: Tone) -> Iterator[Card]:
     yield from risks.chance_cards(verdict.pass_probability, tone)
     points = chosen(sweep, verdict)
     limiting = next(point for point in points if point.model == verdict.limiting_model)
-    of_model = f"of {limiting.model}" * (len(points) > 1)
+    of_model = f"on {limiting.model}" * (len(points) > 1)
     if verdict.headroom is not None:
         remark = "to spare" if verdict.headroom >= 0 else "short of the speed needed"
         yield Card("Headroom", designs.headroom(verdict.headroom), f"{remark}\n{of_model}".strip())
@@ -55,7 +55,11 @@ def cards(sweep: Sweep, verdict: Verdict, tone: Tone) -> Iterator[Card]:
     most_bytes = max(point.dram_footprint_bytes or 0 for point in points)
     fit = "in the pool" if verdict.fits_pool else "over the pool"
     fit = "with its queues growing" if verdict.overloaded else fit
-    yield Card("Memory", size(most_bytes), f"of DRAM{', at most' * (len(points) > 1)}, {fit}")
+    yield Card(
+        "Memory",
+        size(most_bytes),
+        f"of DRAM, {fit}" + "\nfor the largest model" * (len(points) > 1),
+    )
 
 
 def facts(sweep: Sweep, verdict: Verdict) -> Iterator[Fact]:

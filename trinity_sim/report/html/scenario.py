@@ -26,7 +26,7 @@ def scenario_page(result: ScenarioResult) -> Page:
         f"{result.name} on {result.hardware.title}",
         first + risks.chance_sentence(result.pass_probability, tone),
         tone,
-        "Overloaded" if result.overloaded else risks.RULINGS[tone],
+        risks.RULINGS[tone],
         cards=[
             *risks.chance_cards(result.pass_probability, tone),
             Card("Late or lost", f"{at_least}{failed:,}", f"of {submitted:,} requests"),
@@ -73,7 +73,7 @@ def stream_sections(result: ScenarioResult, tone: Tone, where: str = "") -> Iter
     yield Section(
         f"Timeline{where}",
         "A bar is a request that holds a device. The view opens on the first late request, or "
-        "else on the start.",
+        "else on the start. Requests that never started are not drawn.",
         [partial(charts.timeline, result)],
         facts=list(text.stream_facts(result)),
     )

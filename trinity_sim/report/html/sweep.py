@@ -1,6 +1,7 @@
 """The page of `sweep`."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ _COLUMNS: tuple[tuple[str, str, Callable[[Any], str]], ...] = (
     (">missed", "missed", "{:,}".format),
     (">energy", "energy_j", energy),
     (">DRAM", "dram_footprint_bytes", size),
+    ("front", "pareto", lambda is_on_it: "yes" * is_on_it),
     ("bound by", "bound", BOUNDS.__getitem__),
     ("why it cannot run", "error", str),
 )
@@ -75,11 +77,19 @@ def _watts(sweep: Sweep) -> Iterator[Section]:
     lead = "Power is that while a model runs, so a faster design takes more for a shorter time."
     if _is_scenario(sweep):
         lead = "Power is the mean over the scenario. A design that drops requests saves their work."
+    passing = [point for point in sweep.points if point.meets_target and point.power_w]
+    if passing and len(sweep.models) == 1:
+        least = min(passing, key=lambda point: point.power_w or 0)
+        lead += (
+            f" Of those that pass as assumed, {designs.settings(sweep, least)} takes the least: "
+            f"{number(least.power_w or 0)} W on {number(least.area_mm2 or 0)} mm\u00b2."
+        )
     yield Section("Watts", lead, [partial(designs.watts, sweep)])
 
 
 def _designs(sweep: Sweep) -> Section:
-    points = sorted(sweep.points, key=partial(_rank, sweep))
+    failing = {_design(point) for point in sweep.points if point.meets_target is False}
+    points = sorted(sweep.points, key=partial(_rank, sweep, failing))
     columns = [c for c in _COLUMNS if any(getattr(point, c[1]) is not None for point in points)]
     time = ">slowest" if _is_scenario(sweep) else ">first token" if sweep.generates else ">latency"
     has_models = len(sweep.models) > 1
@@ -89,18 +99,16 @@ def _designs(sweep: Sweep) -> Section:
             *["model"] * has_models,
             *sweep.varied,
             *(time if heading == ">latency" else heading for heading, *_ in columns),
-            "front",
         ],
         [
             [
-                _result(sweep, point),
+                _result(sweep, failing, point),
                 *[shorten(point.model, NAME_WIDTH)] * has_models,
                 *point.labels.values(),
                 *(
                     "" if (v := getattr(point, key)) is None else write(v)
                     for _, key, write in columns
                 ),
-                "yes" * point.pareto,
             ]
             for point in points
         ],
@@ -118,17 +126,27 @@ def _designs(sweep: Sweep) -> Section:
     )
 
 
-def _rank(sweep: Sweep, point: SweepPoint) -> tuple[bool, bool, bool, float]:
+def _rank(
+    sweep: Sweep, failing: Container[str], point: SweepPoint
+) -> tuple[bool, bool, float, str]:
     """A long table is cut short, so what could be chosen comes first."""
-    is_good = point.pareto if point.meets_target is None else point.meets_target
-    return not _is_chosen(sweep, point), bool(point.error), not is_good, point.area_mm2 or 0
+    is_out = not point.pareto if point.meets_target is None else _design(point) in failing
+    area_mm2 = point.area_mm2 or math.inf
+    return not _is_chosen(sweep, point), is_out, area_mm2, _design(point)
 
 
-def _result(sweep: Sweep, point: SweepPoint) -> Judged:
+def _result(sweep: Sweep, failing: Container[str], point: SweepPoint) -> Judged:
     said, tone = designs.outcome(sweep, point) or "runs", designs.standing(sweep, point)
+    if point.meets_target and _design(point) in failing:  # Another model fails on it.
+        said, tone = "passes alone", "plain"
     if _is_chosen(sweep, point):
-        said = _role(sweep) if tone == "pass" else f"{said}, {_role(sweep)}"
+        is_sound = tone == "pass" and sweep.recommended is not None
+        said = "recommended" if is_sound else f"{said}, {_role(sweep)}"
     return Judged(said, tone)
+
+
+def _design(point: SweepPoint) -> str:
+    return repr(point.labels)
 
 
 def _is_chosen(sweep: Sweep, point: SweepPoint) -> bool:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# Whom a warning is about: the names before its first colon, or else the first name in quotes.
-_SUBJECT = re.compile(r'^(?:[^ ]+(?:, on some designs)?: )+|"[^"]*"')
+# Whom a warning is about: the name before its sentence, or else the first name in quotes. In a
+# sweep, a scenario's name comes before its stream's.
+_SUBJECT = re.compile(r'^(?:[^:]+: )??([^:]+)(?=: [A-Z])|("[^"]*")')
 _MOST_NAMED = 4
 
 
@@ -13,9 +14,8 @@ def merged(warnings: Iterable[str]) -> list[str]:
     alike: dict[tuple[str, str], list[str]] = {}
     for warning in dict.fromkeys(warnings):
         found = _SUBJECT.search(warning)
-        start, end = found.span() if found else (0, 0)
-        subject = warning[start:end].removesuffix(": ")
-        alike.setdefault((warning[:start], warning[start + len(subject) :]), []).append(subject)
+        start, end = found.span(found.lastindex or 0) if found else (0, 0)
+        alike.setdefault((warning[:start], warning[end:]), []).append(warning[start:end])
     return [before + _listed(subjects) + after for (before, after), subjects in alike.items()]
 
 

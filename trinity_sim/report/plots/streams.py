@@ -33,7 +33,7 @@ def loads(scenario: ScenarioResult) -> Chart | Blank:
         label = shorten(stream.name, 28) * (len(scenario.streams) <= MOST_ROWS)
         series.append(Boxes(label, colours.nth(index), bars, is_outlined=True))
     x = Axis.linear("Share of the NPU's time", [1, end]).in_units({"%": 0.01})
-    return Chart(x, y, [*series, upright("all of the time", colours.RED, 1, y)])
+    return Chart(x, y, [*series, upright("all of the time", colours.BLACK, 1, y)])
 
 
 def timeline(scenario: ScenarioResult) -> Chart | Blank:
@@ -70,7 +70,7 @@ def timeline(scenario: ScenarioResult) -> Chart | Blank:
         [
             Boxes("waiting", colours.GREY, waiting),
             *(Boxes("", colours.nth(index), boxes) for index, boxes in enumerate(running)),
-            Points("late or cancelled", colours.RED, late, "cross"),
+            Points("late or cancelled", colours.BLACK, late, "cross"),
         ],
         view=(from_s, from_s + width_s),
     )

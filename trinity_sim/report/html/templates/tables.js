@@ -45,7 +45,7 @@ function addFilter(table) {
   table.parentElement.before(filter);
 }
 
-for (const table of document.querySelectorAll(".wide table")) {
+for (const table of document.querySelectorAll(":is(section, footer) .wide table")) {
   const rows = table.tBodies[0].rows.length;
   if (rows >= FILTER_FROM_ROWS) addFilter(table);
   for (const heading of table.tHead.rows[0].cells) {
