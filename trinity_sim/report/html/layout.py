@@ -59,7 +59,7 @@ class Layout:
         """Of very many points, those that others would hide are left out."""
         if len(points) <= _MOST_TIPS or self.chart.view:
             return points
-        return [*{(round(self.x(p.x) * 2), round(self.y(p.y))): p for p in points}.values()]
+        return [*{(round(self.x(p.x)), round(self.y(p.y) / 3)): p for p in points}.values()]
 
     @property
     def _shown(self) -> tuple[float, float]:

@@ -61,26 +61,24 @@ def run_page(run: Run) -> Page:
 
 def _judged(run: Run) -> tuple[Tone, str, str]:
     """The tone, the ruling, and what is said of the rate and the budget."""
-    totals = run.totals
+    totals, allowed_s = run.totals, run.allowed_s
     tone: Tone = "plain"
-    said = ""
-    if allowed_s := run.allowed_s:
-        is_in_time = totals.latency_s <= allowed_s
-        tone = odds.standing(is_in_time and not totals.lower_bound, totals.pass_probability)
-        allowed = f"the {duration(allowed_s)} allowed"
-        said = (
-            f" With the figures as assumed, that is {'within' if is_in_time else 'over'} {allowed}."
-        )
-        if is_in_time and totals.lower_bound:
-            said = f" A lower bound cannot show that it stays within {allowed}."
-        if run.rate and run.rate.load > 1:
-            said += f" One device cannot keep up with {run.rate.rate_hz:g} Hz."
+    ruling = said = ""
+    if allowed_s and totals.latency_s <= allowed_s and totals.lower_bound:
+        tone, ruling = "fail", "Unknown"
+        said = f" A lower bound cannot show that it stays within the {duration(allowed_s)} allowed."
+    elif allowed_s:
+        tone = odds.standing(totals.latency_s <= allowed_s, totals.pass_probability)
+        ruling, fit = risks.RULINGS[tone], "over" if tone == "fail" else "within"
+        said = f" With the figures as assumed, that is {fit} the {duration(allowed_s)} allowed."
         said += risks.chance_sentence(totals.pass_probability, tone)
     if run.rate and run.rate.load > 1:
-        return "fail", "Overloaded", said
-    if not totals.fits_pool:
-        return "fail", "Over the pool", said
-    return tone, risks.RULINGS[tone], said
+        return (
+            "fail",
+            "Overloaded",
+            f" One device cannot keep up with {run.rate.rate_hz:g} Hz.{said}",
+        )
+    return (tone, ruling, said) if totals.fits_pool else ("fail", "Over the pool", said)
 
 
 def _range(run: Run) -> Iterator[Section]:

@@ -73,7 +73,9 @@ def stream_sections(result: ScenarioResult, tone: Tone, where: str = "") -> Iter
     yield Section(
         f"Timeline{where}",
         "A bar is a request that holds a device. The view opens on the first late request, or "
-        "else on the start. Requests that never started are not drawn.",
+        "else on the start. Requests that never started are not drawn."
+        + " Within a row, each device has its own level."
+        * (len(result.utilization.devices) > 1),
         [partial(charts.timeline, result)],
         facts=list(text.stream_facts(result)),
     )

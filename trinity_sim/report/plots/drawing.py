@@ -64,9 +64,9 @@ def _series(ax: Axes, series: Series, x_unit: float, y_unit: float) -> Artist | 
                     align="edge", color=colour, edgecolor="white", linewidth=outline,
                 )  # fmt: skip
             corners = edges[:, [[0, 2], [1, 2], [1, 3], [0, 3]]]
-            return ax.add_collection(
-                PolyCollection([*corners], facecolor=colour, edgecolor="white", linewidth=outline)
-            )
+            shapes = PolyCollection([*corners], facecolor=colour, edgecolor="white", lw=outline)
+            shapes.set_snap(False)  # Snapped to pixels, a lane that is half busy can look full.
+            return ax.add_collection(shapes)
         case Points():
             xs, ys, sizes = np.array([(point.x, point.y, point.size) for point in series.marks]).T
             marker, width = _MARKERS[series.shape]
