@@ -37,7 +37,7 @@ def cards(sweep: Sweep, verdict: Verdict, tone: Tone) -> Iterator[Card]:
     limiting = next(point for point in points if point.model == verdict.limiting_model)
     of_model = f"on {limiting.model}" * (len(points) > 1)
     if verdict.headroom is not None:
-        remark = "to spare" if verdict.headroom >= 0 else "short of the speed needed"
+        remark = "against the target" if limiting.speed else "at the tightest limit"
         yield Card("Headroom", designs.headroom(verdict.headroom), f"{remark}\n{of_model}".strip())
     if limiting.speed and limiting.latency_s:
         speed = f"{number(limiting.speed)} {'frames' if limiting.fps else 'tokens'} a second"

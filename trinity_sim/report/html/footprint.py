@@ -70,11 +70,11 @@ def memory_sections(result: Footprint) -> Iterator[Section]:
 
 def _ports(result: Footprint) -> Rows:
     return Rows(
-        ["", "tensor", "shape", "type", ">bytes", ">padded bytes", ">padding", "why"],
+        ["tensor", "side", "shape", "type", ">bytes", ">padded bytes", ">padding", "why"],
         [
             [
-                side,
                 words.shorten(port.name, NAME_WIDTH),
+                side,
                 words.shape(port.shape),
                 " > ".join(dict.fromkeys((port.dtype, port.device_dtype))),
                 f"{port.bytes:,}",
@@ -85,6 +85,7 @@ def _ports(result: Footprint) -> Rows:
             for side, ports in (("in", result.inputs), ("out", result.outputs))
             for port in ports
         ],
+        is_prose=True,
     )
 
 

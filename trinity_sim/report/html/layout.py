@@ -75,7 +75,11 @@ def _share(axis: Axis, value: float) -> float:
 def _ticks(axis: Axis, low: float, high: float) -> list[tuple[float, str]]:
     low, high = low / axis.unit, high / axis.unit
     values = _powers(low, high) if axis.is_log and high / low > 12 else _steps(low, high)
-    return [(value * axis.unit, f"{value:,.10g}") for value in values]
+    return [
+        (value * axis.unit, f"{value:,.10g}")
+        for value in values
+        if not (axis.is_whole and value % 1)
+    ]
 
 
 def _steps(low: float, high: float) -> list[float]:

@@ -20,6 +20,7 @@ class Axis:
     low: float
     high: float
     is_log: bool = False
+    is_whole: bool = False  # It counts, so it has no ticks between whole numbers.
     unit: float = 1  # What a tick of 1 stands for.
     rows: Sequence[tuple[str, str]] = ()  # Names with remarks, in place of ticks.
 

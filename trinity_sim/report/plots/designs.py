@@ -40,10 +40,11 @@ def pareto(sweep: Sweep) -> Chart | Blank:
 
 
 def margins(sweep: Sweep) -> Chart | Blank:
-    """For scenarios, whose latency flatters a design that drops requests."""
-    if not any(map(_speed_ratio, sweep.points)):
+    """For scenarios, whose latency flatters a design that drops requests. It is no ratio of
+    speeds: queues make a design that is a little too slow miss by far."""
+    if not any(map(_margin, sweep.points)):
         return pareto(sweep)
-    return _chart(sweep, "Speed over the speed needed", _speed_ratio, best=max, target=1)
+    return _chart(sweep, "Tightest limit: allowed / taken", _margin, best=max, target=1)
 
 
 def watts(sweep: Sweep) -> Chart | Blank:
@@ -86,7 +87,7 @@ def settings(sweep: Sweep, point: SweepPoint) -> str:
     return ", ".join(f"{key}={text}" for key, text in point.labels.items()) or sweep.hardware
 
 
-def _speed_ratio(point: SweepPoint) -> float | None:
+def _margin(point: SweepPoint) -> float | None:
     return None if point.headroom is None else 1 + point.headroom
 
 

@@ -96,6 +96,8 @@ def _label(drawn: axis.Axis, given: Axis) -> None:
         return
     drawn.grid(color=PALE)
     drawn.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    if given.is_whole:
+        drawn.set_major_locator(ticker.MaxNLocator(integer=True))
     if given.is_log:  # 0.1, 1, 10 instead of powers, and steps between them on a short axis.
         span = given.high / given.low
         steps = (1,) if span > 300 else (1, 2, 5) if span > 8 else (1, 1.5, 2, 3, 5, 7)

@@ -18,6 +18,7 @@ from trinity_sim.report.words import percent, shorten, size
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import Run
 
+_GROUPS_WITHOUT_ZOOM = 20
 _ROLE_COLOURS = {
     "program": colours.BLACK,
     "weights": colours.GREEN,
@@ -77,13 +78,15 @@ def memory_map(result: Footprint, memory: str) -> Chart:
         ]
         series.append(Boxes(role, colour, boxes, is_outlined=len(edges) < 100))
     addresses = Axis.linear(f"Address in {memory}", [capacity_bytes(result, memory)], room=1)
-    return Chart(time, addresses.in_units(SIZE_UNITS), series, view=(0, time.high))
+    view = (0, time.high) if len(edges) > _GROUPS_WITHOUT_ZOOM else None
+    return Chart(time, addresses.in_units(SIZE_UNITS), series, view)
 
 
 def _group_edges(result: Footprint) -> tuple[Axis, list[float]]:
     if not isinstance(result, Run):
         groups = 1 + max((buffer.last_group for buffer in result.buffers), default=0)
-        return Axis("Groups of layers, in running order", 0, groups), list(range(groups + 1))
+        order = Axis("Groups of layers, in running order", 0, groups, is_whole=True)
+        return order, list(range(groups + 1))
     cycles = [*(group.start_cycle for group in result.groups), result.totals.cycles]
     edges_s = [cycle / result.hardware.number("clock") for cycle in cycles]
     return Axis.linear("Time", edges_s, room=1).in_units(TIME_UNITS), edges_s

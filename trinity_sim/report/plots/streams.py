@@ -63,9 +63,10 @@ def timeline(scenario: ScenarioResult) -> Chart | Blank:
     part = f", the first {duration(end_s)} of {duration(scenario.end_s)}"
     time = Axis.linear("Time", [end_s], room=1.002)
     width_s = time.high * min(1, _SPANS_IN_VIEW / len(spans))
+    unit = "s" if width_s > 2 else "ms"
     from_s = min(max(0, late[0].x - width_s / 2), time.high - width_s) if late else 0
     return Chart(
-        time.in_units({"ms": TIME_UNITS["ms"]}, part * (end_s < 0.95 * scenario.end_s)),
+        time.in_units({unit: TIME_UNITS[unit]}, part * (end_s < 0.95 * scenario.end_s)),
         Axis.of_rows((stream.name, failures(stream)) for stream in streams),
         [
             Boxes("waiting", colours.GREY, waiting),
