@@ -85,7 +85,7 @@ def layer_timing(
     )
     return LayerTiming(
         name=op.name,
-        op=_operator_name(op, graph),
+        op=operator_name(op, graph),
         unit=layer.unit.value if layer.unit else "view",
         macs=op.macs * op.trips,
         executed_macs=executed,
@@ -113,7 +113,7 @@ def layer_timing(
     )
 
 
-def _operator_name(op: Op, graph: Graph | None) -> str:
+def operator_name(op: Op, graph: Graph | None) -> str:
     if op.kind == "unknown":
         return op.source_type or op.kind
     source = graph.tensors.get(op.inputs[0]) if graph and op.kind == "conv" else None

@@ -9,7 +9,9 @@ from trinity_sim.hardware.figure import Value
 
 class Validity(NamedTuple):
     error: float  # Mean absolute, cross-validated.
+    fitted_error: float
     cases: int
+    families: int
     macs: tuple[int, int]  # The least and the most of a case.
     layers: tuple[int, int]
     kinds: tuple[str, ...]  # Of work that took a real part of some case's time.
@@ -18,13 +20,16 @@ class Validity(NamedTuple):
     figures: Mapping[str, Value]  # The measured design's, where they differ from the defaults.
 
 
+def _is_error(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 1e6
+
+
 def _is_count(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**63
 
 
 def _is_span(value: object) -> bool:
-    is_pair = isinstance(value, list) and len(value) == 2 and all(map(_is_count, value))
-    return is_pair and isinstance(value, list) and value[0] <= value[1]
+    return isinstance(value, list) and len(value) == 2 and all(map(_is_count, value))
 
 
 def _is_names(value: object) -> bool:
@@ -32,8 +37,10 @@ def _is_names(value: object) -> bool:
 
 
 _ENTRIES: Mapping[str, tuple[Any, str]] = {
-    "error": (lambda value: type(value) in (int, float) and 0 <= value < 1e6, "0.08 for 8%"),
+    "error": (_is_error, "0.08 for 8%"),
+    "fitted_error": (_is_error, "0.08 for 8%"),
     "cases": (_is_count, "a whole number"),
+    "families": (_is_count, "a whole number"),
     "macs": (_is_span, "[least, most]"),
     "layers": (_is_span, "[least, most]"),
     "kinds": (_is_names, "a list of names"),

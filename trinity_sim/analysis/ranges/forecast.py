@@ -14,14 +14,17 @@ from trinity_sim.analysis.ranges.nearness import (
     other_model,
     traits_of,
 )
-from trinity_sim.analysis.ranges.pricing import slowdowns_of
+from trinity_sim.analysis.ranges.pricing import Pricing
 from trinity_sim.analysis.ranges.spread import Spread, Vector
 from trinity_sim.graph import Metadata
 from trinity_sim.hardware import Hardware
+from trinity_sim.hardware.validity import Validity
 from trinity_sim.machine import run_alone
 
 ENGINE_ERROR = 0.12  # The mean of the errors in docs/validation.md.
-_PRIOR_CASES = 2  # An error from a few cases is drawn towards the engine's, as by so many more.
+# Cases of one family err alike, so an error from a few families is itself rough. It is drawn
+# towards the engine's, as if by so many more.
+_PRIOR_FAMILIES = 2
 _NO_LAYERS = Departure(1, "metadata does not tell what kind of model this is")
 
 
@@ -40,12 +43,11 @@ def spread_of(
         assert nominal
         if not nominal.cycles:
             return np.ones(DRAWS)
-        return slowdowns_of(content, options, nominal, draws_of(hardware))
+        return Pricing(content, options, nominal).slowdowns(draws_of(hardware))
 
     if not validity:
         return Spread(slowdowns(), ENGINE_ERROR)
-    cases = validity.cases
-    error = (validity.error * cases + ENGINE_ERROR * _PRIOR_CASES) / (cases + _PRIOR_CASES)
+    error = _expected_error(validity)
     departures = [
         *changed_figures(hardware, validity),
         *(other_model(traits_of(nominal), validity) if nominal else [_NO_LAYERS]),
@@ -59,6 +61,12 @@ def spread_of(
         math.hypot(error, ENGINE_ERROR * math.sqrt(distance)),
         tuple(each.reason for each in sorted(departures, reverse=True)),
     )
+
+
+def _expected_error(validity: Validity) -> float:
+    """A fit flatters, and folds that leave out whole families of a few overstate its error."""
+    own = (validity.error + validity.fitted_error) / 2
+    return float(np.average([own, ENGINE_ERROR], weights=[validity.families, _PRIOR_FAMILIES]))
 
 
 def _bound_slowdowns(model: Model, metadata: Metadata, hardware: Hardware) -> Vector:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from trinity_sim.analysis.execution import Execution
+from trinity_sim.analysis.layers import operator_name
 from trinity_sim.hardware import FIGURES, Hardware
 from trinity_sim.hardware.validity import Validity
 
@@ -30,7 +31,8 @@ def traits_of(run: Execution) -> Traits:
         for index, counters in zip(group.layers, timing.layers, strict=False):
             op, unit, _ = workload.layers[index]
             is_wide = workload.dtypes[op.outputs[0]].bits == 16
-            cycles[f"{'16-bit ' * is_wide}{op.kind} on the {unit}"] += counters.cycles
+            name = operator_name(op, workload.graph)
+            cycles[f"{'16-bit ' * is_wide}{name} on the {unit}"] += counters.cycles
     return Traits(
         sum(layer.op.macs * layer.op.trips for layer in workload.layers),
         len(workload.tasks),

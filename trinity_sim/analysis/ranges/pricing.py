@@ -1,7 +1,6 @@
 """A model's time under each draw, from a few schedules that are priced again and again."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -17,49 +16,64 @@ from trinity_sim.hardware import Hardware, Value
 from trinity_sim.work import Unit
 
 _NEGLIGIBLE = 0.1  # Of the traffic.
-_MUCH_SPILLED = 0.4
+# Past either of these, the schedule at hand may be far from the best for some draws.
+_MUCH_SPILLED, _FAR_QUICKER = 0.4, 0.5
 # A schedule that was chosen for a quick array is good for a slow one too, but not the reverse.
-_QUICK_ARRAY = {"dla.pack_taps": True, "dla.depthwise": "taps"}
+_QUICK_ARRAY: Draw = {"dla.pack_taps": True, "dla.depthwise": "taps"}
 
 Settings = frozenset[tuple[str, Value]]
 
 
-def slowdowns_of(
-    graph: Graph, options: Options, nominal: Execution, draws: Sequence[Draw]
-) -> Vector:
-    hardware = nominal.compilation.hardware
-    schedule_keys = _keys_that_matter(nominal)
-    quick = {
-        key: value
-        for key, value in _QUICK_ARRAY.items()
-        if hardware.value(key) != value and any(draw.get(key) == value for draw in draws)
-    }
-    spills = nominal.compilation.workload.fused and _spilled_share(nominal) > _MUCH_SPILLED
+class Pricing:
+    def __init__(self, graph: Graph, options: Options, nominal: Execution) -> None:
+        self._graph, self._options, self._nominal = graph, options, nominal
+        self._hardware = nominal.compilation.hardware
+        self._has_attention = _has_attention(nominal)
+        self._schedule_keys = _keys_that_matter(nominal)
+        self._runs: dict[Settings, Execution] = {frozenset(): nominal}
+        self._repricers: dict[Settings, Repricer] = {}
 
-    @cache
-    def run(settings: Settings) -> Execution:
-        try:
-            design = hardware.with_values(dict(settings))
-            return execute(graph, design, options) if settings else nominal
-        except CompileError:  # The chip is taken to be one that can run the model.
-            return nominal
+    def slowdowns(self, draws: Sequence[Draw]) -> Vector:
+        hardware, nominal = self._hardware, self._nominal
+        quick = {
+            key: value
+            for key, value in _QUICK_ARRAY.items()
+            if hardware.value(key) != value and any(draw.get(key) == value for draw in draws)
+        }
+        may_improve = (
+            nominal.compilation.workload.fused and _spilled_share(nominal) > _MUCH_SPILLED
+        ) or self._repricer({})(hardware.with_values(quick))[0] < _FAR_QUICKER * nominal.cycles
+        times_s = [self._time_s(draw, quick, may_improve) for draw in draws]
+        slowdowns: Vector = np.array(times_s) / (nominal.cycles / hardware.clock)
+        return slowdowns
 
-    @cache
-    def repricer(settings: Settings) -> Repricer:
-        compilation, timings = run(settings)
-        return Repricer([compilation], [timing.cycles for timing in timings])
-
-    def slowdown(draw: Draw) -> float:
-        design, changes = hardware.with_values(draw), _changes(draw, schedule_keys, hardware)
-        if changes.get("dla.keeps", "results") != "results" and not _has_attention(nominal):
+    def _time_s(self, draw: Draw, quick: Draw, may_improve: bool) -> float:
+        design = self._hardware.with_values(draw)
+        changes = _changes(draw, self._schedule_keys, self._hardware)
+        if design.dla.keeps != "results" and not self._has_attention:
             changes.pop("dsp.link", None)  # Nothing stays on chip for it to carry.
-        schedules = [{**changes, **quick}] if changes else [{}, quick][: 1 + spills]
-        cycles = min(float(repricer(frozenset(each.items()))(design)[0]) for each in schedules)
-        for size in _changes(draw, SIZE_KEYS, hardware).items():
-            cycles *= run(frozenset([size])).cycles / nominal.cycles
-        return cycles / design.clock / (nominal.cycles / hardware.clock)
+        schedules = [{**changes, **quick}] if changes else [{}, quick][: 1 + may_improve]
+        # A load that takes turns with the array also waits for stores, which no estimate sees.
+        port = _changes(draw, ["dla.single_port"], self._hardware)
+        cycles = min(float(self._repricer({**each, **port})(design)[0]) for each in schedules)
+        for key, size in _changes(draw, SIZE_KEYS, self._hardware).items():
+            cycles *= self._run({key: size}).cycles / self._nominal.cycles
+        return cycles / design.clock
 
-    return np.array(list(map(slowdown, draws)))
+    def _repricer(self, settings: Draw) -> Repricer:
+        if (key := frozenset(settings.items())) not in self._repricers:
+            compilation, timings = self._run(settings)
+            self._repricers[key] = Repricer([compilation], [timing.cycles for timing in timings])
+        return self._repricers[key]
+
+    def _run(self, settings: Draw) -> Execution:
+        if (key := frozenset(settings.items())) not in self._runs:
+            try:
+                design = self._hardware.with_values(settings)
+                self._runs[key] = execute(self._graph, design, self._options)
+            except CompileError:  # The chip is taken to be one that can run the model.
+                self._runs[key] = self._nominal
+        return self._runs[key]
 
 
 def _changes(draw: Draw, keys: Sequence[str], hardware: Hardware) -> dict[str, Value]:

@@ -8,6 +8,7 @@ from trinity_sim.hardware.validity import Validity
 from trinity_sim.planning.calibration.fitting import Fitter
 from trinity_sim.planning.calibration.predictor import Values
 from trinity_sim.planning.calibration.selection import candidate_keys, has_effect
+from trinity_sim.planning.calibration.validation import families_of
 
 _LEAST_SHARE = 0.05  # Of a case's time, for a kind of work to count as measured.
 _TELLING_EFFECT = 0.2  # On some case's time, which a fit would not have missed.
@@ -24,7 +25,9 @@ def validity_of(
     kinds = {kind for each in traits for kind, part in each.shares.items() if part >= _LEAST_SHARE}
     return Validity(
         error=round(error, 4),
+        fitted_error=round(fitter.error(values), 4),
         cases=len(seen),
+        families=len(families_of(predictor.cases)),
         macs=(macs[0], macs[-1]),
         layers=(layers[0], layers[-1]),
         kinds=tuple(sorted(kinds)),
