@@ -7,15 +7,14 @@ This covers flattening, detection heads, attention heads, and pixel and channel 
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from trinity_sim.graph.model import Shape
 
 Run = tuple[list[int], list[int]]  # Axes of the input, and of the output.
 
 
-@dataclass(frozen=True, slots=True)
-class ResizedReshape:
+class ResizedReshape(NamedTuple):
     old_input: Shape
     new_input: Shape
     old_output: Shape

@@ -3,8 +3,8 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from trinity_sim.graph.model import Graph, Op, Shape, Tensor
 from trinity_sim.graph.refit_reshape import ResizedReshape
@@ -22,8 +22,7 @@ _KEPT = "{} keeps its fixed size, though its input changed"
 _OPAQUE = "the output of {}, which has no shape rule, was taken to follow its input"
 
 
-@dataclass(frozen=True, slots=True)
-class _Change:
+class _Change(NamedTuple):
     """An operator whose input has changed, beside its namesake in the original."""
 
     op: Op

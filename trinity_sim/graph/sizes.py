@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from trinity_sim.errors import ModelError, suggest
 from trinity_sim.graph.batch_axes import batch_axes, batch_names
@@ -21,8 +22,7 @@ class Sizes:
     depth_axes: Mapping[str, int] = field(default_factory=dict)  # By input or output.
 
 
-@dataclass(frozen=True, slots=True)
-class InputShapes:
+class InputShapes(NamedTuple):
     shapes: Mapping[str, Shape]
     batch: int
     # The shapes at which the model was exported, if it has such and `shapes` differ from them.

@@ -1,8 +1,7 @@
 """What the passes that fold per-channel constants share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from trinity_sim.dtypes import DType
 from trinity_sim.graph import Op, Tensor, storage_key
@@ -13,8 +12,7 @@ Lazy = Callable[[], Any] | None  # None where the file lacks the values, or the 
 _WEIGHTED = ("conv", "dense", "transpose_conv")
 
 
-@dataclass(frozen=True, slots=True)
-class Affine:
+class Affine(NamedTuple):
     """source * scale + shift, each one value or one for each channel. None is no such step."""
 
     source: str

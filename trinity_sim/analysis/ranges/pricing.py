@@ -82,11 +82,11 @@ def _changes(draw: Draw, keys: Sequence[str], hardware: Hardware) -> dict[str, V
 
 def _keys_that_matter(run: Execution) -> Sequence[str]:
     """Both decide only whether tensors between layers stay on chip."""
-    workload = run.compilation.workload
-    if 2 * _inner_bytes(run) < _NEGLIGIBLE * _traffic_bytes(run) and not _has_attention(run):
-        return ()
-    on_dsp = any(layer.unit is Unit.DSP for layer in workload.layers)
-    return SCHEDULE_KEYS if on_dsp or _has_attention(run) else ("dla.keeps",)
+    if _has_attention(run):
+        return SCHEDULE_KEYS
+    least_bytes = _NEGLIGIBLE * _traffic_bytes(run)
+    units = {"dla.keeps": set(Unit), "dsp.link": {Unit.DSP}}
+    return [key for key in SCHEDULE_KEYS if _inner_traffic_bytes(run, units[key]) > least_bytes]
 
 
 def _has_attention(run: Execution) -> bool:
@@ -95,13 +95,15 @@ def _has_attention(run: Execution) -> bool:
     return any(op.kind == "attention" and Attention.of(op).queries > 1 for op in ops)
 
 
-def _inner_bytes(run: Execution) -> float:
+def _inner_traffic_bytes(run: Execution, units: set[Unit]) -> float:
+    """If each tensor that these units exchange with other layers were written and read once."""
     workload = run.compilation.workload
-    return workload.items * sum(
-        usage.size_bytes * workload.tasks[usage.writers[0]].trips
-        for usage in workload.usage.values()
-        if usage.writers and not (usage.is_input or usage.is_output)
-    )
+    size_bytes = 0
+    for usage in workload.usage.values():
+        tasks = [workload.tasks[index] for index in (*usage.writers, *usage.readers)]
+        if usage.writers and usage.readers and any(task.kernel.unit in units for task in tasks):
+            size_bytes += usage.size_bytes * tasks[0].trips
+    return 2 * size_bytes * workload.items
 
 
 def _traffic_bytes(run: Execution) -> float:

@@ -1,9 +1,8 @@
 """Converts recurrent layers. Their state is neither a weight nor an input, so it is left out."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from trinity_sim.graph import Tensor, show_shape
 from trinity_sim.graph.rules.common import require
@@ -14,8 +13,7 @@ _LSTM_NORMS = range(20, 24)
 _BASIC_LSTM_KERNEL = 1
 
 
-@dataclass(frozen=True, slots=True)
-class _Cell:
+class _Cell(NamedTuple):
     kind: str
     operands: list[Tensor]
     gate_units: int
