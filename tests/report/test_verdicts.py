@@ -54,6 +54,13 @@ def test_a_sweep_is_judged_by_the_confidence_that_was_asked_for(results):
     assert verdict(sweep)[0] == "pass" and "at least 50%" in verdict(sweep)[1]
 
 
+def test_a_design_that_passes_but_is_not_sure_enough_is_not_recommended(results):
+    sweep = replace(with_odds(results["product"], 0.6), confidence=0.999, recommended=None)
+    tone, said = verdict(sweep)
+    assert tone == "fail" and "at least 99.9%. The likeliest is clock=1 GHz." in said
+    assert "recommended" not in sweep.to_html().lower()
+
+
 def test_a_run_over_its_budget_fails_and_one_over_its_rate_is_overloaded(results, tmp_path):
     tone, said = verdict(replace(results["run"], max_latency_s=1e-6))
     assert tone == "fail" and "over the 1 us allowed" in said

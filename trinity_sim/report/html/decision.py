@@ -22,13 +22,16 @@ def decision(sweep: Sweep) -> tuple[str, Tone, str]:
     design, probability = designs.settings(sweep, points[0]), verdict.pass_probability
     tone = odds.standing(verdict.met, probability, sweep.confidence)
     chance = risks.chance_sentence(probability, tone)
-    sure = f" with a chance of at least {percent(sweep.confidence)}" if sweep.confidence else ""
-    if verdict.met:
+    sure = f" with a chance of at least {100 * sweep.confidence:.10g}%" if sweep.confidence else ""
+    if sweep.recommended is not None:
         said = f"{design} is the smallest design that fits its pool and meets {goal}{sure}.{chance}"
-        return said, tone, "Recommended" if tone == "pass" else "Doubtful"
+        if tone == "pass":
+            return said, tone, "Recommended"
+        return f"{said} --confidence {odds.SURE:g} looks for a surer design.", tone, "Doubtful"
     faults = dict.fromkeys(designs.outcome(sweep, p) for p in points if not p.meets_target)
-    why = ", ".join(faults) or "not sure enough"
-    return f"None meets {goal}{sure}. The closest is {design} ({why}).{chance}", tone, "No design"
+    why = f" ({', '.join(faults)})" * bool(faults)
+    said = f"None meets {goal}{sure}. The {designs.role(sweep)} is {design}{why}.{chance}"
+    return said, "fail", "No design"
 
 
 def cards(sweep: Sweep, verdict: Verdict, tone: Tone) -> Iterator[Card]:

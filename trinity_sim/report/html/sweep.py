@@ -36,7 +36,10 @@ def sweep_page(sweep: Sweep) -> Page:
     said, tone, ruling = decision.decision(sweep)
     sections: list[Section] = []
     for scenario in verdict.scenarios if verdict else ():
-        where = f" of {scenario.name}" * (len(sweep.models) > 1) + f" on the {_role(sweep)} design"
+        where = (
+            f" of {scenario.name}" * (len(sweep.models) > 1)
+            + f" on the {designs.role(sweep)} design"
+        )
         sections += stream_sections(scenario, tone, where)
     return Page(
         _title(sweep),
@@ -141,7 +144,7 @@ def _result(sweep: Sweep, failing: Container[str], point: SweepPoint) -> Judged:
         said, tone = "passes alone", "plain"
     if _is_chosen(sweep, point):
         is_sound = tone == "pass" and sweep.recommended is not None
-        said = "recommended" if is_sound else f"{said}, {_role(sweep)}"
+        said = "recommended" if is_sound else f"{said}, {designs.role(sweep)}"
     return Judged(said, tone)
 
 
@@ -151,10 +154,6 @@ def _design(point: SweepPoint) -> str:
 
 def _is_chosen(sweep: Sweep, point: SweepPoint) -> bool:
     return sweep.verdict is not None and point.settings == sweep.verdict.settings
-
-
-def _role(sweep: Sweep) -> str:
-    return "closest" if sweep.recommended is None else "recommended"
 
 
 def _is_scenario(sweep: Sweep) -> bool:

@@ -79,6 +79,13 @@ def outcome(sweep: Sweep, point: SweepPoint) -> str:
     return said or "a deadline is untested" * (point.meets_target is False)
 
 
+def role(sweep: Sweep) -> str:
+    """Of the verdict's design, which may pass and yet not be as sure as was asked for."""
+    if sweep.recommended is not None:
+        return "recommended"
+    return "likeliest" if sweep.verdict and sweep.verdict.met else "closest"
+
+
 def headroom(share: float) -> str:
     return "-" * (share < 0) + percent(abs(share))
 
@@ -119,8 +126,7 @@ def _chart(
         series += _by_look(sweep, own, name, colour)
     if verdict := sweep.verdict:
         chosen = [mark for point, mark in placed if point.settings == verdict.settings]
-        title = "recommended" if verdict.met else "closest"
-        series.append(Points(title, colours.BLACK, chosen, "halo"))
+        series.append(Points(role(sweep), colours.BLACK, chosen, "halo"))
     return Chart(x, y, series)
 
 
