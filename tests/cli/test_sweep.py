@@ -36,7 +36,8 @@ def test_the_answer_comes_first_with_its_caveats(sweep, tmp_path):
     for phrase in (
         "to spare at",
         "Bound by",
-        "the verdict survives",
+        "its chance of passing is over 99%",
+        "holds with clock down to",
         "each model was tested alone. Their summed load is",
         "cannot run (1)",
         "not for sign-off",
@@ -55,6 +56,13 @@ def test_what_fails_a_fast_design_is_said(sweep, tmp_path):
     assert "is over the pool" in prose(sweep("--vary dram.pool=1KiB --target-fps 1 --no-ranges"))
     assert "cannot pass" in prose(sweep("--target-fps 1", models=[write_metadata(tmp_path)]))
     assert "no design can run" in prose(sweep("--vary dla.buffer=2B --target-fps 1"))
+
+
+def test_the_heading_names_what_was_set_and_not_what_was_varied(sweep):
+    text = prose(sweep("--vary dla.columns=8,32 --set dla.pack_taps=true"))
+    assert text.startswith(
+        "small on 2 designs based on triv2-8tops with dla.pack_taps=true dla.col"
+    )
 
 
 def test_a_large_sweep_is_cut_short_unless_all_is_asked_for(sweep):
@@ -106,6 +114,8 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
     ("options", "message"),
     [
         ("--vary dla.colums=8", 'Did you mean "dla.columns"'),
+        ("--target-fps 1 --confidence 90", "as in 0.9 or 90%"),
+        ("--measurements m.csv", "Give a target"),
         ("--vary clock", "has no values"),
         ("--vary batch=1 --vary batch=2", "varied twice"),
         ("--json missing/out.json", "folder does not exist"),

@@ -69,7 +69,7 @@ def test_a_refusal_touches_no_file(command):
 
 def test_sensitivity_gives_the_ranges_first():
     result = invoke("sensitivity net.toml --hold clock,dla.rows --csv s.csv --html s.html")
-    assert [line.split()[0] for line in result.stdout.splitlines()[4:6]] == ["Latency", "DRAM"]
+    assert "(80% range: " in result.stdout.splitlines()[2]
     assert "73,728 MACs" in result.stdout
     keys = [row["key"] for row in csv.DictReader(Path("s.csv").read_text().splitlines())]
     assert "dram.bandwidth" in keys

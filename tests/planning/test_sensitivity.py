@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
 import trinity_sim
+from tests.generation.samples import TINY
 from trinity_sim.hardware import FIGURES
+from trinity_sim.report.text.sensitivity import sensitivity_text
 
 MODEL = """format_version = 1
 inputs = [{ name = "x", shape = [1, 16, 16, 3], dtype = "uint8" }]
@@ -68,10 +72,48 @@ def test_work_at_peak_rate_follows_the_clock_and_held_figures_stay(tmp_path):
     assert (clock.key, clock.fastest_setting, clock.slowest_setting) == (
         "clock",
         "1.2 GHz",
-        "600 MHz",
+        "500 MHz",
     )
     assert (clock.latency_s.low, clock.latency_s.high) == pytest.approx(
-        (1e-4 / 1.2, 1e-4 / 0.6), rel=0.01
+        (1e-4 / 1.2, 1e-4 / 0.5), rel=0.01
     )
     assert found.lower_bound
-    assert any("4.92 and 9.83 TOPS" in warning for warning in found.warnings)
+    assert any("4.1 and 9.83 TOPS" in warning for warning in found.warnings)
+
+
+def test_the_range_is_that_of_a_run_in_which_held_figures_are_set(model, result):
+    assert result.latency_range_s == trinity_sim.simulate(model).totals.latency_range_s
+    held = trinity_sim.sensitivity(model, hold="cp.inference_overhead")
+    as_set = trinity_sim.simulate(model, overrides={"cp.inference_overhead": 0})
+    assert held.latency_range_s == as_set.totals.latency_range_s != result.latency_range_s
+    assert held.hardware.title == "triv2-8tops"
+
+
+def test_a_language_model_has_its_first_token_and_its_tokens_a_second():
+    tokens = {"prompt_tokens": 16, "new_tokens": 4, "check_ranges": False}
+    found = trinity_sim.sensitivity(TINY, hold=set(FIGURES) - {"dram.bandwidth"}, **tokens)
+    (figure,) = found.figures
+    slow = trinity_sim.generate(TINY, overrides={"dram.bandwidth": "6.4GB/s"}, **tokens)
+    assert (figure.latency_s.high, figure.tokens_per_s.low) == (
+        slow.first_token_s,
+        slow.tokens_per_s,
+    )
+    assert found.tokens_per_s.low == slow.tokens_per_s < found.tokens_per_s.nominal
+    assert "tokens/s" in sensitivity_text(found)
+
+
+def test_a_scenario_has_its_load_and_the_settings_that_turn_its_verdict(model):
+    alone_s = trinity_sim.simulate(model).totals.latency_s
+    stream = {"name": "a", "model": model.name, "rate": 100, "deadline": alone_s + 40e-6}
+    file = model.with_name("product.json")
+    file.write_text(json.dumps({"format_version": 1, "duration": 0.1, "streams": [stream]}))
+    found = trinity_sim.sensitivity(file)
+    turning = {figure.key: figure.turning_settings for figure in found.figures}
+    assert {key: each for key, each in turning.items() if each} == {
+        "cp.inference_overhead": ("50 us",)
+    }
+    assert found.load.single_high == pytest.approx(100 * (alone_s + 50e-6), rel=0.01)
+    assert found.pass_probability == trinity_sim.scenario(file).pass_probability
+    assert "Fails with       cp.inference_overhead=50 us" in sensitivity_text(found)
+    with pytest.raises(trinity_sim.TrinitySimError, match="its own sizes"):
+        trinity_sim.sensitivity(file, prompt_tokens=8)

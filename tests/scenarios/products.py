@@ -55,8 +55,9 @@ class Product:
         path.write_text(json.dumps({k: v for k, v in document.items() if v is not None}))
         return path
 
-    def run(self, *streams, overrides=None, exact=False, **keys):
-        return trinity_sim.scenario(self.write(*streams, **keys), overrides=overrides, exact=exact)
+    def run(self, *streams, overrides=None, exact=False, check_ranges=False, **keys):
+        options = {"overrides": overrides, "exact": exact, "check_ranges": check_ranges}
+        return trinity_sim.scenario(self.write(*streams, **keys), **options)
 
 
 def once(model, **keys):

@@ -67,7 +67,7 @@ def test_each_stream_has_its_own_sizes_and_precision(product):
 
 def test_a_loaded_scenario_needs_no_disk_and_its_hash_covers_its_models(tmp_path):
     path = Product(tmp_path).write(once("tiny"))
-    before, expected = load_scenario(path), trinity_sim.scenario(path)
+    before, expected = load_scenario(path), trinity_sim.scenario(path, check_ranges=False)
     (tmp_path / "tiny").write_text(json.dumps(MODELS["compute"], indent=1))
     sent = pickle.loads(pickle.dumps(before))
     assert run_scenario(sent, load_hardware("triv2-8tops"), Options()) == expected
@@ -93,7 +93,7 @@ def test_the_tv_needs_the_larger_chip(tmp_path, hardware, status):
     outputs = [f"--{kind}={tmp_path / kind}" for kind in ("json", "csv")]
     done = command(TV, "--hardware", hardware, "--duration=1s", "--require-deadlines", *outputs)
     assert done.exit_code == status
-    assert done.stdout.splitlines()[2].startswith("FAIL" if status else "PASS")
+    assert done.stdout.splitlines()[2].startswith("FAIL" if status else "DOUBTFUL")
     assert max(map(len, done.output.splitlines())) <= 100
     streams = json.loads((tmp_path / "json").read_text())["streams"]
     rows = list(csv.DictReader((tmp_path / "csv").read_text().splitlines()))

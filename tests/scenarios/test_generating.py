@@ -85,7 +85,7 @@ def test_a_timeout_ends_a_reply_midway_and_frees_its_memory(product, alone):
 
 def test_a_streams_own_weights_win_over_the_option(product, alone):
     def resident_bytes(stream, weights):
-        result = trinity_sim.scenario(product.write(stream), weights=weights)
+        result = trinity_sim.scenario(product.write(stream), weights=weights, check_ranges=False)
         return result.memory.peak_parts["resident"]
 
     assert resident_bytes(reply(weights="int4"), "int8") == resident_bytes(reply(), "int4")

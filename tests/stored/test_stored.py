@@ -52,7 +52,7 @@ def test_metadata_keeps_its_segments():
 
 
 def test_a_scenario_keeps_its_streams():
-    found = trinity_sim.scenario(STORED / "scenario.toml", duration="50 ms")
+    found = trinity_sim.scenario(STORED / "scenario.toml", duration="50 ms", check_ranges=False)
     assert [(s.name, s.priority, s.rate_hz, s.deadline_s, s.after) for s in found.streams] == [
         ("upscale", "high", 60, 0.0166, None),
         ("detect", "mid", 30, 0.033, None),

@@ -1,5 +1,6 @@
 """`scenario`."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -7,10 +8,12 @@ import click
 from trinity_sim.analysis.options import PRECISIONS, Options
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
+    MEASUREMENTS,
     exact_option,
     hardware_options,
     optimize_option,
     output_options,
+    ranges_option,
     schedule_option,
     weights_option,
 )
@@ -20,6 +23,8 @@ from trinity_sim.hardware import load_hardware
 from trinity_sim.report.text.scenario import scenario_text
 from trinity_sim.results.scenario import StreamOutcome
 from trinity_sim.scenarios.api import load_scenario, run_scenario
+
+_LAST_COLUMNS = ("load", "slack_s", "alone_range_s")
 
 
 @click.command()
@@ -35,18 +40,25 @@ from trinity_sim.scenarios.api import load_scenario, run_scenario
 @schedule_option
 @optimize_option
 @exact_option
+@ranges_option
 @click.option(
     "--require-deadlines", is_flag=True,
     help="Exit with status 1 if a request is missed, cancelled or dropped, the pool overflows "
     "or the NPU is overloaded.",
 )  # fmt: skip
-@output_options(json="the whole result as JSON", csv="the streams as CSV", html="a report as HTML")
+@output_options(
+    json="the whole result as JSON",
+    csv="the streams as CSV",
+    html="a report as HTML",
+    measurements=MEASUREMENTS,
+)
 def scenario(
     file: str,
     hardware: str,
     overrides: dict[str, str],
     duration: str | None,
     seed: int | None,
+    check_ranges: bool,
     require_deadlines: bool,
     paths: Paths,
     **options: Any,
@@ -54,16 +66,22 @@ def scenario(
     """Whether the streams in FILE meet their deadlines when they share the NPU."""
     design, workload = load_hardware(hardware, overrides), load_scenario(file, duration, seed)
     with progress_bar("Simulating") as progress:
-        result = run_scenario(workload, design, Options(**options), progress)
+        result = run_scenario(
+            workload, design, Options(**options), progress, check_ranges=check_ranges
+        )
     deliver(
         scenario_text(result),
-        rendered(paths, result, map(_row, result.streams)),
+        rendered(paths, result, _rows(result.streams)),
         warnings=result.warnings,
         breaches=result.failures if require_deadlines else (),
     )
 
 
-def _row(stream: StreamOutcome) -> dict[str, Any]:
-    row = stream.to_dict() | {"epochs": len(stream.epochs)}
-    del row["latency_percentiles_s"]
-    return row
+def _rows(streams: Sequence[StreamOutcome]) -> Iterator[dict[str, Any]]:
+    """Scripts may read columns by their place, so the later ones follow even those of chains."""
+    from trinity_sim.report.data import flat_rows
+
+    columns, rows = flat_rows(each.to_dict() | {"epochs": len(each.epochs)} for each in streams)
+    columns.remove("latency_percentiles_s")
+    columns.sort(key=lambda column: column.partition(".")[0] in _LAST_COLUMNS)
+    yield from ({column: row.get(column) for column in columns} for row in rows)

@@ -5,8 +5,16 @@ from typing import Any
 import click
 
 from trinity_sim.cli.formats import Paths, rendered
-from trinity_sim.cli.options import hardware_options, model_options, output_options
+from trinity_sim.cli.options import (
+    MEASUREMENTS,
+    hardware_options,
+    model_options,
+    output_options,
+    ranges_option,
+    token_options,
+)
 from trinity_sim.cli.output import deliver
+from trinity_sim.cli.progress import progress_bar
 from trinity_sim.planning import sensitivity as planning
 from trinity_sim.report.text.sensitivity import sensitivity_text
 
@@ -15,14 +23,25 @@ from trinity_sim.report.text.sensitivity import sensitivity_text
 @click.argument("model")
 @hardware_options
 @model_options
+@token_options
+@ranges_option
 @click.option(
     "--hold", multiple=True, metavar="KEY,...",
     help="Keep these figures as they are, as --set does. Repeatable.",
 )  # fmt: skip
-@output_options(json="the whole result as JSON", csv="the figures as CSV", html="a report")
+@output_options(
+    json="the whole result as JSON",
+    csv="the figures as CSV",
+    html="a report",
+    measurements=MEASUREMENTS,
+)
 def sensitivity(paths: Paths, **request: Any) -> None:
-    """How far the assumed figures can move the latency and the memory of MODEL."""
-    result = planning.sensitivity(**request)
+    """How far the assumed figures can move the latency and the memory of MODEL.
+
+    MODEL may also be a language model or a scenario file.
+    """
+    with progress_bar("Moving the figures") as progress:
+        result = planning.sensitivity(**request, progress=progress)
     deliver(
         sensitivity_text(result),
         rendered(paths, result, result.figures),

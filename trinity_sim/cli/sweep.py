@@ -11,10 +11,12 @@ import click
 
 from trinity_sim.cli.formats import Paths, rendered
 from trinity_sim.cli.options import (
+    MEASUREMENTS,
     exact_option,
     hardware_options,
     model_options,
     output_options,
+    ranges_option,
     token_options,
 )
 from trinity_sim.cli.output import check_paths, deliver
@@ -22,7 +24,13 @@ from trinity_sim.errors import TrinitySimError
 from trinity_sim.planning import sweep as planning
 from trinity_sim.report.text.sweep import sweep_text
 
-_STAGES = {"points": "Points", "ranges": "Assumed rates", "search": "Other assumed figures"}
+_STAGES = {
+    "points": "Points",
+    "odds": "Odds",
+    "ranges": "Assumed rates",
+    "search": "Other assumed figures",
+    "break-even": "Break-even values",
+}
 
 
 def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -47,9 +55,10 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 @click.option("--target-fps", metavar="N", help="Recommend the smallest design that is this fast.")
 @click.option("--target-tokens", metavar="N", help="The same in tokens a second.")
 @click.option(
-    "--ranges/--no-ranges", "check_ranges", default=True, show_default=True,
-    help="Check the verdict against the assumed figures' ranges, in 1 to about 20 runs a model.",
+    "--confidence", metavar="P",
+    help="Recommend the smallest design that is this likely to pass, as in 0.9 or 90%.",
 )  # fmt: skip
+@ranges_option
 @hardware_options
 @model_options
 @token_options
@@ -58,7 +67,12 @@ def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) ->
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @click.option("--store", metavar="DIR", help="Keep finished points here, and reuse them.")
 @click.option("--all", "all_points", is_flag=True, help="Show every point of a large sweep.")
-@output_options(json="the whole result as JSON", csv="the points as CSV", html="a report")
+@output_options(
+    json="the whole result as JSON",
+    csv="the points as CSV",
+    html="a report",
+    measurements=MEASUREMENTS,
+)
 def sweep(
     all_points: bool,
     paths: Paths,
@@ -68,6 +82,11 @@ def sweep(
     _check_folders(*paths.values())
     with _progress(request["store"], paths) as progress:
         result = planning.sweep(**request, progress=progress)
+    if "measurements" in paths and request["check_ranges"] and not result.uncertainty:
+        raise TrinitySimError(
+            "--measurements follows from a verdict's odds, and this sweep has none. Give a target, "
+            "and models whose work can all be counted."
+        )
     deliver(
         sweep_text(result, all_points=all_points),
         rendered(paths, result, result.points),
@@ -125,7 +144,7 @@ def _bar() -> Iterator[Callable[[planning.Progress], None]]:
         if state.stage not in tasks:
             name = _STAGES[state.stage]
             tasks[state.stage] = bar.add_task(name, total=state.total, completed=state.done)
-        bar.update(tasks[state.stage], completed=state.done, refresh=True)
+        bar.update(tasks[state.stage], total=state.total, completed=state.done, refresh=True)
 
     with bar:
         yield draw

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
@@ -14,6 +15,10 @@ class Interval(Record):
     nominal: float
     low: float
     high: float
+
+    @property
+    def effect(self) -> float:
+        return (self.high - self.low) / (self.nominal or 1)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class FigureEffect(Record):
     slowest_setting: str
     latency_effect: float  # (high - low) / nominal.
     memory_effect: float
+    tokens_per_s: Interval | None  # Of a language model.
+    load: Interval | None  # Of a scenario with rates.
+    turning_settings: tuple[str, ...]  # At which a scenario's verdict is another.
 
 
 @dataclass(frozen=True)
@@ -46,10 +54,17 @@ class Spread(Interval):
 class Sensitivity(Result):
     model: ModelInfo
     hardware: HardwareInfo
-    latency_s: Spread
+    latency_s: Spread  # Of an inference, a first token, or a scenario's slowest request.
     dram_footprint_bytes: Spread
     figures: tuple[FigureEffect, ...]  # The largest effect on latency first.
     invariant: Mapping[str, int]  # What was the same in every run, such as macs.
     lower_bound: bool  # From metadata alone.
     assumption: str
     warnings: tuple[str, ...]
+    tokens_per_s: Spread | None
+    load: Spread | None
+    passed: bool | None  # This and the next are a scenario's, which has no range of latency.
+    pass_probability: float | None
+    latency_range_s: Range | None
+    tokens_per_s_range: Range | None
+    uncertainty: Uncertainty | None

@@ -59,12 +59,15 @@ class BreakEven(Record):
     key: str
     value: object  # In base units.
     text: str  # As `--set` takes it.
-    sentence: str  # Such as "holds down to 9.1 GB/s of dram.bandwidth".
+    sentence: str  # Such as "holds with dram.bandwidth down to 9.1 GB/s".
 
 
 @dataclass(frozen=True)
 class Verdict(Record):
-    """The smallest design that meets the target, or else the one that comes closest."""
+    """The smallest design that meets the target, or else the one that comes closest.
+
+    With a confidence, it is the smallest that is that sure, or else the likeliest.
+    """
 
     met: bool
     settings: Mapping[str, object]
@@ -82,7 +85,8 @@ class Verdict(Record):
     pass_probability: float | None = None  # That every model meets the target.
     break_even: tuple[BreakEven, ...] = ()
     latency_range_s: Range | None = None  # Of `limiting_model`, unless that is a scenario.
-    uncertainty: Uncertainty | None = None
+    tokens_per_s_range: Range | None = None
+    uncertainty: Uncertainty | None = None  # Of the model that is least likely to pass.
     scenarios: tuple[ScenarioResult, ...] = field(  # Each on this design.
         default=(), repr=False, metadata={"json": False}
     )
@@ -98,7 +102,7 @@ class Sweep(Result):
     points: tuple[SweepPoint, ...]  # Model by model; the last key changes fastest.
     target_fps: float | None
     target_tokens: float | None
-    recommended: Mapping[str, object] | None  # The verdict's settings, if it meets the target.
+    recommended: Mapping[str, object] | None  # The verdict's, if it is enough and sure enough.
     verdict: Verdict | None  # None without a target, or if no design runs every model.
     assumption: str
     caveat: str  # On energy and area.
@@ -108,6 +112,10 @@ class Sweep(Result):
     @property
     def generates(self) -> bool:
         return bool(self.target_tokens) or any(point.tokens_per_s for point in self.points)
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        return self.verdict.uncertainty if self.verdict else None
 
     def to_dataframe(self) -> Any:
         """A row for each point, with a `settings.KEY` column for each varied key."""

@@ -11,6 +11,7 @@ from trinity_sim.files.kinds import MODEL, SCENARIO, ascii_of, kind_of
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
 from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.scenarios.description import Scenario
+from trinity_sim.scenarios.odds import scenario_odds, with_odds
 from trinity_sim.scenarios.outcome import result_of
 from trinity_sim.scenarios.simulation import Progress, simulate
 
@@ -30,17 +31,19 @@ def scenario(
     schedule: str = "fused",
     optimize: str = "latency",
     exact: bool = False,
+    check_ranges: bool = True,
     progress: Progress | None = None,
 ) -> ScenarioResult:
     """Whether the streams of a scenario file meet their deadlines when they share the NPU.
 
     `duration` and `seed` replace the file's, and `precision` and `weights` are for streams
     that give none. `progress` is called with the requests finished and about how many there
-    will be.
+    will be. Without `check_ranges`, the odds and the ranges are left out.
     """
     design = load_hardware(hardware, overrides)
     options = Options(precision, schedule, exact, weights, optimize)
-    return run_scenario(load_scenario(file, duration, seed), design, options, progress)
+    workload = load_scenario(file, duration, seed)
+    return run_scenario(workload, design, options, progress, check_ranges=check_ranges)
 
 
 def is_scenario(file_name: str, data: bytes) -> bool:
@@ -64,7 +67,15 @@ def load_scenario(
 
 
 def run_scenario(
-    scenario: Scenario, hardware: Hardware, options: Options, progress: Progress | None = None
+    scenario: Scenario,
+    hardware: Hardware,
+    options: Options,
+    progress: Progress | None = None,
+    *,
+    check_ranges: bool = False,
 ) -> ScenarioResult:
     simulation = simulate(scenario, hardware, options, progress)
-    return result_of(scenario, simulation, exact=options.exact)
+    result = result_of(scenario, simulation, exact=options.exact)
+    if not check_ranges:
+        return result
+    return with_odds(result, scenario_odds(scenario, simulation, result))

@@ -1,6 +1,11 @@
 """What all requests share: the clock, DRAM and the host."""
 
+import math
+from contextlib import suppress
+from typing import NamedTuple
+
 import simpy
+from simpy.core import EmptySchedule
 from simpy.resources.resource import Release, Request
 
 from trinity_sim.hardware import Hardware
@@ -19,6 +24,11 @@ class Host(simpy.Resource):
         return Release(self, request)
 
 
+class Moment(NamedTuple):
+    cycle: int
+    events: int
+
+
 class Board:
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
@@ -28,10 +38,23 @@ class Board:
         self.host = Host(self.env)
         self.busy_devices = 0
         self.port_bytes = 0.0  # Moved so far.
+        self.events = 0  # Run so far: what simulating it has cost.
+        self.under_way = 0  # Requests and trainings.
+        self.last_rest = Moment(0, 0)  # Nothing was under way, so nothing earlier matters after it.
 
     @property
     def cycle(self) -> int:
         return int(self.env.now)
+
+    @property
+    def is_done(self) -> bool:
+        return self.env.peek() == math.inf
+
+    def run(self, until_events: float = math.inf) -> None:
+        with suppress(EmptySchedule):
+            while self.events < until_events:
+                self.env.step()
+                self.events += 1
 
     def copy(self, size_bytes: int) -> Process:
         """One contiguous transfer between the chip and DRAM."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from trinity_sim.analysis.options import Model, parse_model
@@ -65,6 +65,21 @@ class Stream:
     timeout_s: float | None
     queue_limit: int | None
 
+    def hurried(self, factor: float) -> "Stream":
+        def sooner(seconds: float | None) -> float | None:
+            return seconds and seconds / factor
+
+        training = self.training
+        return replace(
+            self,
+            rate_hz=self.rate_hz and self.rate_hz * factor,
+            training=training and replace(training, wait_s=training.wait_s / factor),
+            offset_s=self.offset_s / factor,
+            deadline_s=sooner(self.deadline_s),
+            token_deadline_s=sooner(self.token_deadline_s),
+            timeout_s=sooner(self.timeout_s),
+        )
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -81,6 +96,12 @@ class Scenario:
     def sha256(self) -> str:
         """Of everything that a result depends on, the models included."""
         return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    def hurried(self, factor: float) -> "Scenario":
+        """With all its times divided by this, it fares as on a chip so many times slower."""
+        streams = tuple(stream.hurried(factor) for stream in self.streams)
+        duration_s = self.duration_s and self.duration_s / factor
+        return replace(self, streams=streams, duration_s=duration_s)
 
     def head_of(self, stream: Stream) -> Stream:
         """The first stream of its chain."""

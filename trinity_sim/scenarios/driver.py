@@ -74,6 +74,7 @@ class Driver:
 
     def submit(self, queue: Queue, chain_cycle: int = 0) -> None:
         queue.push(self._board.cycle, chain_cycle)
+        self._board.under_way += 1
         self._in_flight_bytes += queue.plan.port_bytes
         if len(self._waiting) + len(self._running) == self._slots and not queue.was_shut_out:
             queue.was_shut_out = self._lacks_only_a_slot(queue)
@@ -236,6 +237,7 @@ class Driver:
 
     def _finish(self, queue: Queue, *, completed: bool) -> None:
         self._in_flight_bytes -= queue.plan.port_bytes
+        self._board.under_way -= 1
         queue.last_finish_cycle = self._board.cycle
         if queue.on_finish:
             queue.on_finish(completed)

@@ -27,11 +27,10 @@ def result_of(scenario: Scenario, simulation: Simulation, *, exact: bool) -> Sce
     streams = tuple(_stream(queue, scenario, simulation) for queue in queues)
     end_cycle = max(queue.last_finish_cycle for queue in queues)
     cycles = max(1, end_cycle, (scenario.duration_s or 0) * hardware.clock)
-    resident_bytes = sum(queue.plan.resident_bytes for queue in queues)
-    peak_bytes = resident_bytes + driver.peak_in_flight_bytes
+    peak_bytes = simulation.peak_bytes
     memory = ProductMemory(
         peak_bytes,
-        {"resident": resident_bytes, "in_flight": driver.peak_in_flight_bytes},
+        {"resident": simulation.resident_bytes, "in_flight": driver.peak_in_flight_bytes},
         hardware.dram.pool,
         peak_bytes <= hardware.dram.pool,
     )
@@ -129,7 +128,7 @@ def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamO
         epochs=tuple(queue.epochs),
         latency_percentiles_s=percentiles_s,
         tokens=_tokens(queue, clock),
-        load=(rate_hz or 0) * _cycles_per_request(queue) / clock / devices,
+        load=(rate_hz or 0) * queue.cycles_per_request / clock / devices,
         slack_s=min(spare_s, default=None),
     )
 
@@ -149,10 +148,6 @@ def _tokens(queue: Queue, clock: float) -> Tokens | None:
         tokens_per_s=reply.batch / gaps_s.mean if gaps_s.mean else None,
         reply_s=_latency(queue.reply_latencies, clock),
     )
-
-
-def _cycles_per_request(queue: Queue) -> float:
-    return queue.running_cycles / len(queue.latencies) if queue.latencies else queue.plan.cycles
 
 
 def _active_s(queue: Queue, scenario: Scenario, simulation: Simulation) -> float:

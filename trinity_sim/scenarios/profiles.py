@@ -1,8 +1,9 @@
 """A model simulated once in detail: where it can stop, and how it loads DRAM and the host."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from trinity_sim.analysis.footprints import graph_footprint
 from trinity_sim.analysis.layers import group_spans, layer_timings
 from trinity_sim.analysis.metadata import metadata_footprint, unavoidable_work
 from trinity_sim.analysis.options import Model, Options
+from trinity_sim.analysis.ranges import Spread, spread_of
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.graph import Metadata
 from trinity_sim.hardware import Hardware
@@ -47,6 +49,7 @@ class Profile:
     extrapolated: bool
     work_j: float  # A request's energy, without idling.
     bound: str
+    spread: Callable[[], Spread]  # Worked out once, and only if it is asked for.
 
     def next_stop(self, cycle: int) -> Stop:
         return self.stops[bisect_left(self.stops, cycle, key=attrgetter("notice_cycle"))]
@@ -66,6 +69,7 @@ class Profile:
 
 
 def profile_of(model: Model, hardware: Hardware, options: Options) -> Profile:
+    execution = None
     if isinstance(model.content, Metadata):
         footprint = metadata_footprint(model, model.content, hardware)
         groups: Sequence[Group] = [unavoidable_work(footprint, hardware)]
@@ -99,6 +103,7 @@ def profile_of(model: Model, hardware: Hardware, options: Options) -> Profile:
         any(timing.extrapolated for timing in timings),
         sum(energy_breakdown_j(layers, groups, 0, hardware).values()),
         main_bound(timings),
+        cache(partial(spread_of, model, hardware, options, execution)),
     )
 
 

@@ -61,6 +61,11 @@ class Queue:
         self._priority = PRIORITIES.index(stream.priority)
         self._is_by_deadline = policy == "deadline"
 
+    @property
+    def cycles_per_request(self) -> float:
+        """With a device, in the mean."""
+        return self.running_cycles / len(self.latencies) if self.latencies else self.plan.cycles
+
     def push(self, cycle: int, chain_cycle: int) -> None:
         self.submitted += 1
         self.backlog.append(cycle)

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from trinity_sim.analysis.options import Options
@@ -14,7 +16,7 @@ from trinity_sim.scenarios.driver import Driver
 from trinity_sim.scenarios.plans import Plan, inference_plan, reply_plan
 from trinity_sim.scenarios.references import within
 from trinity_sim.scenarios.requests import Queue
-from trinity_sim.scenarios.runners import Exact, Replay
+from trinity_sim.scenarios.runners import Exact, Replay, Runner
 from trinity_sim.scenarios.sources import arrival_times_s, arrive, train
 
 Progress: TypeAlias = Callable[[int, int], object]  # Requests finished, and about how many in all.
@@ -26,11 +28,33 @@ class Simulation(NamedTuple):
     driver: Driver
     queues: Sequence[Queue]
 
+    @property
+    def resident_bytes(self) -> int:
+        return sum(queue.plan.resident_bytes for queue in self.queues)
+
+    @property
+    def peak_bytes(self) -> int:
+        return self.resident_bytes + self.driver.peak_in_flight_bytes
+
 
 def simulate(
     scenario: Scenario, hardware: Hardware, options: Options, progress: Progress | None = None
 ) -> Simulation:
-    plans = _plans(scenario, hardware, options)
+    plans = list(_plans(scenario, hardware, options))
+    simulation = start(scenario, plans, hardware, Exact if options.exact else Replay, progress)
+    simulation.board.run()
+    return simulation
+
+
+def start(
+    scenario: Scenario,
+    plans: Sequence[Plan],
+    hardware: Hardware,
+    runner: type[Runner] = Replay,
+    progress: Progress | None = None,
+    since_s: float = 0,
+) -> Simulation:
+    """Nothing happens until its board is run. What starts before `since_s` is left out."""
     queues = [
         Queue(stream, index, plan, hardware, scenario.policy)
         for index, (stream, plan) in enumerate(zip(scenario.streams, plans, strict=True))
@@ -43,7 +67,7 @@ def simulate(
             progress(finished, max(finished, expected))
 
     board = Board(hardware)
-    driver = Driver(board, queues, scenario, Exact if options.exact else Replay, on_finish)
+    driver = Driver(board, queues, scenario, runner, on_finish)
     duration_s = scenario.duration_s or math.inf
     for index, queue in enumerate(queues):
         stream = queue.stream
@@ -51,10 +75,10 @@ def simulate(
         if stream.rate_hz:
             # Each has its own generator, so that a change to one leaves the others' arrivals alone.
             times_s = arrival_times_s(stream, stream.rate_hz, f"{scenario.seed}/{index}")
+            times_s = itertools.dropwhile(partial(operator.gt, since_s), times_s)
             board.env.process(arrive(board, driver, queue, times_s, duration_s))
-        elif stream.training:
+        elif stream.training and stream.offset_s >= since_s:
             board.env.process(train(board, driver, queue, stream.training, duration_s))
-    board.env.run()
     return Simulation(board, driver, queues)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from trinity_sim.hardware.costs import to_cycles
 from trinity_sim.machine import Process
 from trinity_sim.results.scenario import Epoch
-from trinity_sim.scenarios.board import Board
+from trinity_sim.scenarios.board import Board, Moment
 from trinity_sim.scenarios.description import Stream, Training
 from trinity_sim.scenarios.driver import Driver
 from trinity_sim.scenarios.requests import Queue
@@ -29,6 +29,8 @@ def arrive(
         if time_s >= duration_s or math.isclose(time_s, duration_s, rel_tol=1e-12):
             return
         yield board.env.timeout(to_cycles(time_s, board.hardware) - board.cycle)
+        if not board.under_way:
+            board.last_rest = Moment(board.cycle, board.events)
         driver.submit(queue)
 
 
@@ -42,6 +44,7 @@ def train(
         return board.cycle / hardware.clock
 
     yield env.timeout(to_cycles(queue.stream.offset_s, hardware))
+    board.under_way += 1
     while len(queue.epochs) < training.epochs and now_s() < duration_s:
         start_s, count, emitted_at = now_s(), 0, []
         while count < last and now_s() < duration_s:
@@ -58,3 +61,4 @@ def train(
                 yield env.timeout(to_cycles(training.wait_s, hardware))
         queue.epochs.append(Epoch(count, start_s, now_s(), tuple(emitted_at)))
         queue.last_finish_cycle = board.cycle
+    board.under_way -= 1

@@ -84,9 +84,11 @@ def warnings(queues: Sequence[Queue], hardware: Hardware) -> Iterator[str]:
             "Each stream is assumed to keep its own resident weights. Where they must share "
             "weights.resident, or replace each other's, set it to one stream's part."
         )
+    concerned: dict[str, list[str]] = {}
     for queue in queues:
-        for warning in _stream_warnings(queue, hardware):
-            yield f"{queue.stream.name}: {warning}"
+        for warning in dict.fromkeys(_stream_warnings(queue, hardware)):
+            concerned.setdefault(warning, []).append(queue.stream.name)
+    yield from (f"{', '.join(names)}: {warning}" for warning, names in concerned.items())
     if any(queue.preemptions for queue in queues):
         yield (
             "Preemption is assumed to happen between layers and between stripes of fused layers, "

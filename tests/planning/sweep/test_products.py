@@ -8,6 +8,7 @@ from trinity_sim import TrinitySimError
 from trinity_sim.analysis import execution, options
 from trinity_sim.planning.sweep import sweep
 from trinity_sim.planning.sweep.products import ScenarioFile
+from trinity_sim.report.text.sweep import sweep_text
 from trinity_sim.scenarios.api import load_scenario
 
 VARY = {"dla.columns": [4, 8, 32, 64]}
@@ -46,6 +47,21 @@ def test_the_smallest_design_on_which_every_deadline_holds(product):
     for point in result.points:
         run = trinity_sim.scenario(product, overrides=point.settings)
         assert (point.meets_target, point.latency_s) == (run.passed, run.worst_latency_s)
+        if point.settings == result.recommended:
+            assert result.verdict.scenarios == (run,)
+            assert result.verdict.pass_probability == point.pass_probability == run.pass_probability
+    (turn,) = (turn for turn in result.verdict.break_even if turn.key == "clock")
+    for share, passes in ((1, True), (0.975, False)):
+        figures = {"dla.columns": 32, "clock": share * turn.value}
+        assert trinity_sim.scenario(product, overrides=figures).passed == passes
+
+
+def test_an_overloaded_design_is_called_that_though_its_backlog_fills_the_pool(product):
+    result = sweep(
+        product, {"clock": "100kHz"}, overrides={"dram.pool": "256KiB"}, check_ranges=False
+    )
+    assert result.verdict.overloaded and not result.verdict.fits_pool
+    assert "overloaded" in sweep_text(result) and "the pool" not in sweep_text(result)
 
 
 def test_energy_is_that_of_the_requests_and_of_idling_throughout(product, alone):

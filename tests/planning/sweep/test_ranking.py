@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from trinity_sim.analysis.options import Options
 from trinity_sim.hardware import load_hardware
 from trinity_sim.planning.sweep.designs import Design, Setup
-from trinity_sim.planning.sweep.ranking import Goal, choose, point_of, verdict_of, with_front
+from trinity_sim.planning.sweep.ranking import Goal, point_of, shortlist, verdict_of, with_front
 from trinity_sim.planning.sweep.subjects import Outcome
 
 POOL_BYTES = 100
@@ -57,11 +57,11 @@ def test_the_front_is_what_nothing_beats(table):
 def test_the_choice_is_the_smallest_that_is_enough_or_else_the_closest(table, target_fps):
     runnable = [row for row in table if not (row[2].error or row[3].error)]
     enough = [row for row in runnable if all(o.fps >= target_fps and o.fits_pool for o in row[2:])]
-    chosen = choose(*points_of(table, target_fps))
+    candidates = shortlist(*points_of(table, target_fps))
+    assert len(candidates) == (len(enough) or bool(runnable))
     if not runnable:
-        assert chosen is None
         return
-    verdict = verdict_of(chosen.points, Goal(target_fps))
+    verdict = verdict_of(candidates[0].points, Goal(target_fps))
     picked = table[verdict.settings["number"]]
     assert verdict.met == bool(enough)
 

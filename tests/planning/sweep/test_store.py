@@ -40,7 +40,8 @@ def test_a_verdict_is_stored_too(model, store):
     first, _ = resume(model, store, target_fps=9000)
     seen = []
     assert sweep(model, GRID, target_fps=9000, store=store, progress=seen.append) == first
-    assert seen == [("points", 8, 8, 8), ("ranges", 1, 1, 1)]
+    assert {progress.stage for progress in seen} == {"points", "odds", "ranges", "break-even"}
+    assert all(progress.stored == progress.total for progress in seen)
 
 
 def test_damaged_entries_are_computed_again(model, store):

@@ -1,10 +1,12 @@
 """The public function behind `sweep`."""
 
+import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 
 from trinity_sim.analysis.options import Options, Shapes, sizes_of
 from trinity_sim.analysis.runs import parse_rate
@@ -19,21 +21,14 @@ from trinity_sim.hardware import (
     load_hardware,
     parse_figure,
 )
-from trinity_sim.planning.sweep.axes import REPLY_KEYS, Vary, parse_axes
+from trinity_sim.planning.sweep.axes import Vary, parse_axes
+from trinity_sim.planning.sweep.cautions import merged_warnings
 from trinity_sim.planning.sweep.cluster import on_cluster
+from trinity_sim.planning.sweep.decision import Weighed, plain_verdict, weigh, weighed_verdict
 from trinity_sim.planning.sweep.designs import Design, Setup, Sizing, check_grid, designs_of
-from trinity_sim.planning.sweep.extremes import End
 from trinity_sim.planning.sweep.jobs import Backend, Job
 from trinity_sim.planning.sweep.local import available_cores, run_locally
-from trinity_sim.planning.sweep.products import ScenarioFile
-from trinity_sim.planning.sweep.ranking import (
-    Goal,
-    choose,
-    point_of,
-    robustness_of,
-    verdict_of,
-    with_front,
-)
+from trinity_sim.planning.sweep.ranking import Goal, point_of, shortlist, with_front
 from trinity_sim.planning.sweep.reading import goal_of, read_subjects
 from trinity_sim.planning.sweep.runner import Progress, Runner
 from trinity_sim.planning.sweep.store import Store
@@ -41,7 +36,7 @@ from trinity_sim.planning.sweep.subjects import Outcome, Subject
 from trinity_sim.readers.sources import FileSource
 from trinity_sim.results.run import PHYSICAL_CAVEAT
 from trinity_sim.results.subjects import HardwareInfo
-from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
+from trinity_sim.results.sweep import Sweep, SweepPoint
 
 
 @public
@@ -53,6 +48,7 @@ def sweep(
     *,
     target_fps: float | str | None = None,
     target_tokens: float | str | None = None,
+    confidence: float | str | None = None,
     check_ranges: bool = True,
     prompt_tokens: int | None = None,
     new_tokens: int | None = None,
@@ -78,16 +74,15 @@ def sweep(
 
     `vary` maps a key to a list of values, or to text as `--vary` takes it. With `target_fps`, with
     `target_tokens` a second, or with scenarios, the result recommends the smallest design that is
-    enough.
+    enough, and with `confidence`, the smallest that also passes with at least that probability.
     """
     sources = [models] if isinstance(models, str | os.PathLike) else list(dict.fromkeys(models))
     target = None if target_fps is None else parse_rate(target_fps)
     token_target = None if target_tokens is None else _parse_tokens(target_tokens)
     sizes = sizes_of(shapes, dims, batch, signature, trips, depth_axes)
     options = Options(precision, schedule, exact, weights, optimize)
-    given = zip(REPLY_KEYS, (prompt_tokens, new_tokens, cache_precision), strict=True)
-    reply = tuple((key, value) for key, value in given if value is not None)
-    base = Setup(load_hardware(hardware), options, Sizing(sizes.batch, reply=reply))
+    sizing = Sizing.of(sizes.batch, prompt_tokens, new_tokens, cache_precision)
+    base = Setup(load_hardware(hardware), options, sizing)
     fixed = {figure_key(k): parse_figure(figure_key(k), v) for k, v in (overrides or {}).items()}
     axes = parse_axes(vary or {})
     _check_conflicts([key for axis in axes for key in axis.keys], fixed, hardware, base, sizes)
@@ -99,17 +94,26 @@ def sweep(
     generates = bool(token_target or setups[0].sizing.reply)
     subjects = read_subjects(sources, sizes, skip_passes, setups, generates)
     goal = goal_of(subjects.values(), target, token_target)
+    least_probability = 0 if confidence is None else _confidence(confidence, goal, check_ranges)
 
     with _backend(list(subjects.values()), jobs, scheduler) as backend:
         cache = None if store is None else Store(store)
         runner = Runner(list(subjects.values()), backend, cache, progress)
         outcomes = dict(zip(subjects, _run_grid(runner, designs), strict=True))
-        by_model = {
-            name: with_front(list(map(partial(point_of, name, goal), designs, outcomes[name])))
+        by_model = [
+            with_front(list(map(partial(point_of, name, goal), designs, outcomes[name])))
             for name in subjects
-        }
-        verdict = goal and _verdict(runner, designs, list(by_model.values()), goal, check_ranges)
+        ]
+        verdict, weighed = None, []
+        if goal and (candidates := shortlist(designs, by_model)):
+            if check_ranges and not any(point.lower_bound for point in candidates[0].points):
+                weighed = list(weigh(runner, candidates, goal, least_probability))
+                likeliest = max(weighed, key=lambda each: each.probability)
+                verdict = weighed_verdict(runner, likeliest, goal)
+            else:
+                verdict = plain_verdict(runner, candidates[0], goal)
 
+    is_sure = verdict and verdict.met and (verdict.pass_probability or 0) >= least_probability
     labels = [design.labels for design in designs]
     bases = {setup.hardware.name: setup.hardware for setup in setups}
     return Sweep(
@@ -118,14 +122,15 @@ def sweep(
         base_hardware=tuple(_without(hardware_info(base), labels[0]) for base in bases.values()),
         sha256={name: subject.sha256 for name, subject in subjects.items()},
         varied={key: tuple(dict.fromkeys(each[key] for each in labels)) for key in labels[0]},
-        points=tuple(point for points in by_model.values() for point in points),
+        points=tuple(_with_probabilities(by_model, weighed)),
         target_fps=target,
         target_tokens=token_target,
-        recommended=verdict.settings if verdict and verdict.met else None,
+        recommended=verdict.settings if verdict and is_sure else None,
         verdict=verdict,
         assumption=hardware_info(setups[0].hardware).assumption,
         caveat=PHYSICAL_CAVEAT,
-        warnings=(*_warnings(outcomes), *([cache.warning] if cache and cache.warning else [])),
+        warnings=(*merged_warnings(outcomes), *filter(None, [cache.warning if cache else None])),
+        confidence=least_probability or None,
     )
 
 
@@ -136,6 +141,24 @@ def _parse_tokens(written: float | str) -> float:
         raise TrinitySimError(
             f'--target-tokens is "{written}". Give tokens a second, as a number above zero.'
         ) from None
+
+
+def _confidence(written: float | str, goal: Goal | None, check_ranges: bool) -> float:
+    text = str(written).strip()
+    try:
+        probability = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        probability = math.nan
+    if not 0 < probability < 1:
+        raise TrinitySimError(
+            f'--confidence is "{text[:60]}". Give a probability above 0 and below 1, as in 0.9 '
+            "or 90%."
+        )
+    if not goal:
+        raise TrinitySimError("--confidence needs a target. Give --target-fps or --target-tokens.")
+    if not check_ranges:
+        raise TrinitySimError("--confidence follows from the ranges. Leave out --no-ranges.")
+    return probability
 
 
 def _without(hardware: HardwareInfo, varied: Collection[str]) -> HardwareInfo:
@@ -183,32 +206,11 @@ def _run_grid(runner: Runner, designs: Sequence[Design]) -> list[list[Outcome]]:
     ]
 
 
-def _verdict(
-    runner: Runner,
-    designs: Sequence[Design],
-    by_model: Sequence[Sequence[SweepPoint]],
-    goal: Goal,
-    check_ranges: bool,
-) -> Verdict | None:
-    if not (chosen := choose(designs, by_model)):
-        return None
-    products = [each for each in runner.subjects if isinstance(each, ScenarioFile)]
-    scenarios = tuple(product.result(chosen.setup) for product in products)
-    verdict = replace(verdict_of(chosen.points, goal), scenarios=scenarios)
-    if not check_ranges or any(point.lower_bound for point in chosen.points):
-        return verdict
-    end: End = "worst" if verdict.met else "best"
-    names = [point.model for point in chosen.points]
-    for stage in ("ranges", "search"):  # One run a model is often enough to overturn a verdict.
-        jobs = [Job(index, chosen.setup, end, stage == "search") for index in range(len(names))]
-        ends = dict(zip(names, runner.outcomes(stage, jobs), strict=True))
-        if not (robustness := robustness_of(verdict.met, ends, goal)).survives:
-            break
-    return replace(verdict, robustness=robustness)
-
-
-def _warnings(outcomes: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
-    for name, found in outcomes.items():
-        for warning in dict.fromkeys(warning for each in found for warning in each.warnings):
-            is_general = all(warning in each.warnings for each in found if not each.error)
-            yield f"{name}{'' if is_general else ', on some designs'}: {warning}"
+def _with_probabilities(
+    by_model: Sequence[Sequence[SweepPoint]], weighed: Sequence[Weighed]
+) -> Iterator[SweepPoint]:
+    odds = {each.candidate.place: each.odds for each in weighed}
+    for index, points in enumerate(by_model):
+        for place, point in enumerate(points):
+            chances = odds[place][index].chances if place in odds else ()
+            yield replace(point, pass_probability=fmean(chances)) if chances else point

@@ -21,6 +21,12 @@ class Sizing(NamedTuple):
     shapes: tuple[tuple[str, Shape], ...] = ()
     reply: tuple[tuple[str, Any], ...] = ()  # Of a language model.
 
+    @classmethod
+    def of(cls, batch: int | None, *reply: object) -> "Sizing":
+        """`reply` has a value or None for each of REPLY_KEYS."""
+        given = zip(REPLY_KEYS, reply, strict=True)
+        return cls(batch, reply=tuple((key, value) for key, value in given if value is not None))
+
 
 class Setup(NamedTuple):
     """All that a run depends on, besides its model."""

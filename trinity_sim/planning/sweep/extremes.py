@@ -26,6 +26,11 @@ _LESS_IS_BETTER = (
 )
 
 
+def is_more_better(key: str) -> bool | None:
+    """None where it can go either way."""
+    return key in _MORE_IS_BETTER if key in _MORE_IS_BETTER + _LESS_IS_BETTER else None
+
+
 def extreme(subject: Subject, setup: Setup, end: End, *, search: bool) -> Outcome:
     """Figures that the user set or varied are no longer assumed, and stay.
 
@@ -50,9 +55,9 @@ def extreme(subject: Subject, setup: Setup, end: End, *, search: bool) -> Outcom
 def _corner(hardware: Hardware, end: End) -> dict[str, Value]:
     corner = {}
     for key in uncertain_keys(hardware):
-        if key in _MORE_IS_BETTER + _LESS_IS_BETTER:
+        if is_more_better(key) is not None:
             values: list[Any] = [hardware.value(key), *hardware.provenance(key).plausible]
-            value = max(values) if (key in _MORE_IS_BETTER) == (end == "best") else min(values)
+            value = max(values) if is_more_better(key) == (end == "best") else min(values)
             if value != hardware.value(key):
                 corner[key] = value
     return corner

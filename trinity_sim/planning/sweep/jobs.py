@@ -8,6 +8,7 @@ from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import Stage, figures_up_to
 from trinity_sim.planning.sweep.designs import Setup
 from trinity_sim.planning.sweep.extremes import End, extreme
+from trinity_sim.planning.sweep.ranking import Goal
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
 
 _MAX_CHUNK_JOBS = 8  # An interruption loses at most this many finished jobs for each worker.
@@ -18,6 +19,7 @@ class Job(NamedTuple):
     setup: Setup
     end: End | None = None  # Of the assumed figures' ranges.
     search: bool = False
+    odds_of: Goal | None = None
 
 
 Chunk = dict[int, Job]  # By each job's place among all.
@@ -29,6 +31,8 @@ def perform(subject: Subject, job: Job) -> Outcome:
     try:
         if job.end:
             return extreme(subject, job.setup, job.end, search=job.search)
+        if job.odds_of:
+            return Outcome(odds=subject.odds(job.setup, job.odds_of.speed))
         return subject.run(job.setup)
     except TrinitySimError as error:
         return Outcome(error=str(error))

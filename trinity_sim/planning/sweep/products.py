@@ -5,6 +5,7 @@ from trinity_sim.planning.sweep.subjects import Outcome
 from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.scenarios.api import run_scenario
 from trinity_sim.scenarios.description import Scenario
+from trinity_sim.scenarios.odds import Odds, scenario_odds
 from trinity_sim.scenarios.outcome import result_of
 from trinity_sim.scenarios.simulation import simulate
 from trinity_sim.scenarios.verdict import is_untested
@@ -23,6 +24,11 @@ class ScenarioFile:
 
     def result(self, setup: Setup) -> ScenarioResult:
         return run_scenario(self._scenario, setup.hardware, setup.options)
+
+    def odds(self, setup: Setup, speed: float | None) -> Odds:
+        simulation = simulate(self._scenario, setup.hardware, setup.options)
+        result = result_of(self._scenario, simulation, exact=setup.options.exact)
+        return scenario_odds(self._scenario, simulation, result)
 
     def run(self, setup: Setup) -> Outcome:
         simulation = simulate(self._scenario, setup.hardware, setup.options)

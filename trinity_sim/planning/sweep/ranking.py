@@ -16,6 +16,7 @@ class Goal(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    place: int  # Among the designs.
     setup: Setup
     points: Sequence[SweepPoint]  # One for each model, none with an error.
 
@@ -34,9 +35,9 @@ def point_of(model: str, goal: Goal | None, design: Design, outcome: Outcome) ->
         fits_pool=outcome.fits_pool,
         bound=outcome.bound,
         lower_bound=outcome.lower_bound,
-        headroom=_headroom(outcome, goal) if goal else None,
+        headroom=headroom_of(outcome, goal) if goal else None,
         missed=outcome.missed,
-        meets_target=_meets(outcome, goal) if goal else None,
+        meets_target=meets(outcome, goal) if goal else None,
         pareto=False,
         error=outcome.error,
         power_w=outcome.power_w,
@@ -57,17 +58,20 @@ def with_front(points: Sequence[SweepPoint]) -> list[SweepPoint]:
     return [replace(p, pareto=cost in front) for p, cost in zip(points, costs, strict=True)]
 
 
-def choose(designs: Sequence[Design], by_model: Sequence[Sequence[SweepPoint]]) -> Candidate | None:
-    """The smallest design that meets the target, or else the closest that runs every model."""
+def shortlist(
+    designs: Sequence[Design], by_model: Sequence[Sequence[SweepPoint]]
+) -> list[Candidate]:
+    """Those that meet the target, the smallest first; or else the closest that runs every model."""
+    by_design = zip(*by_model, strict=True)
     candidates = [
-        Candidate(design.setup, points)
-        for design, points in zip(designs, zip(*by_model, strict=True), strict=True)
+        Candidate(place, design.setup, points)
+        for place, (design, points) in enumerate(zip(designs, by_design, strict=True))
         if design.setup and not any(point.error for point in points)
     ]
     enough = [each for each in candidates if all(point.meets_target for point in each.points)]
     if enough:
-        return min(enough, key=_size)
-    return min(candidates, key=lambda each: (_shortfall(each), _size(each)), default=None)
+        return sorted(enough, key=_size)
+    return sorted(candidates, key=lambda each: (_shortfall(each), _size(each)))[:1]
 
 
 def verdict_of(points: Sequence[SweepPoint], goal: Goal) -> Verdict:
@@ -95,21 +99,23 @@ def robustness_of(met: bool, ends: Mapping[str, Outcome], goal: Goal) -> Robustn
     model, outcome = min(
         ends.items(),
         key=lambda end: (
-            _meets(end[1], goal),
+            meets(end[1], goal),
             not end[1].error,
-            _or_ample(_headroom(end[1], goal)),
+            _or_ample(headroom_of(end[1], goal)),
         ),
     )
-    survives = _meets(outcome, goal) == met
-    return Robustness(survives, _headroom(outcome, goal), dict(outcome.moved), model, outcome.error)
+    survives = meets(outcome, goal) == met
+    return Robustness(
+        survives, headroom_of(outcome, goal), dict(outcome.moved), model, outcome.error
+    )
 
 
-def _headroom(outcome: Outcome, goal: Goal) -> float | None:
+def headroom_of(outcome: Outcome, goal: Goal) -> float | None:
     ratio = outcome.speed / goal.speed if outcome.speed and goal.speed else outcome.time_ratio
     return None if ratio is None else ratio - 1
 
 
-def _meets(outcome: Outcome, goal: Goal) -> bool:
+def meets(outcome: Outcome, goal: Goal) -> bool:
     if goal.speed is None:
         return outcome.passed
     is_fast = (outcome.speed or 0) >= goal.speed

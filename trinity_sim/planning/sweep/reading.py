@@ -13,14 +13,14 @@ from trinity_sim.planning.sweep.replies import LanguageFile
 from trinity_sim.planning.sweep.subjects import ModelFile, Subject
 from trinity_sim.readers import model_bytes
 from trinity_sim.readers.language import only_generates
-from trinity_sim.readers.sources import FileSource
+from trinity_sim.readers.sources import ModelSource
 from trinity_sim.scenarios.api import is_scenario, load_scenario
 
 _NOUNS = {ModelFile: "models", LanguageFile: "language models", ScenarioFile: "scenarios"}
 
 
 def read_subjects(
-    sources: Sequence[FileSource],
+    sources: Sequence[ModelSource],
     sizes: Sizes,
     skip_passes: Iterable[str],
     setups: Sequence[Setup],
@@ -37,7 +37,7 @@ def read_subjects(
     named = [_read(source, sizes, skipped, sizings, generates) for source in sources]
     names = [name for name, _ in named]
     return {
-        name if names.count(name) == 1 else os.fspath(source): subject
+        name if names.count(name) == 1 else str(source): subject
         for source, (name, subject) in zip(sources, named, strict=True)
     }
 
@@ -60,14 +60,14 @@ def goal_of(
 
 
 def _read(
-    source: FileSource,
+    source: ModelSource,
     sizes: Sizes,
     skip_passes: tuple[str, ...],
     sizings: Sequence[Sizing],
     generates: bool,
 ) -> tuple[str, Subject]:
     content = model_bytes(source)
-    if is_scenario(*content):
+    if isinstance(source, str | os.PathLike) and is_scenario(*content):
         if sizes != Sizes() or skip_passes or generates or sizings != [Sizing()]:
             raise TrinitySimError(
                 f"{source}: a scenario gives each stream its own sizes. Write them there, and "
@@ -83,8 +83,8 @@ def _read(
         file = LanguageFile(LanguageModel(*content, sizes.dims, skip_passes))
     else:
         raise TrinitySimError(
-            f"{source}: tokens size a language model. Leave out shapes, --signature, --trips and "
-            "--depth-axis."
+            f"{content[0]}: tokens size a language model. Leave out shapes, --signature, --trips "
+            "and --depth-axis."
         )
     return _name(file, sizings), file
 

@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 
+from trinity_sim.analysis.ranges import blend, spread_of
 from trinity_sim.generation.timing import run_reply
 from trinity_sim.generation.workload import LanguageModel, Reply
 from trinity_sim.planning.sweep.designs import Setup, Sizing
 from trinity_sim.planning.sweep.subjects import Outcome, design_warnings
+from trinity_sim.results.generation import Generation
+from trinity_sim.results.ranges import Range
+from trinity_sim.scenarios.odds import Odds, odds_of
 
 
 class LanguageFile:
@@ -20,8 +24,11 @@ class LanguageFile:
         model.check(reply)
         return model.prefill(reply).content.name
 
+    def result(self, setup: Setup) -> Generation:
+        return run_reply(*self._at(setup.sizing), setup.hardware, setup.options)
+
     def run(self, setup: Setup) -> Outcome:
-        result = run_reply(*self._at(setup.sizing), setup.hardware, setup.options)
+        result = self.result(setup)
         return Outcome(
             latency_s=result.first_token_s,
             tokens_per_s=result.tokens_per_s,
@@ -33,6 +40,18 @@ class LanguageFile:
             lower_bound=result.lower_bound,
             warnings=design_warnings(result.warnings, result.dram_footprint_bytes, setup.hardware),
         )
+
+    def odds(self, setup: Setup, speed: float | None) -> Odds:
+        (model, reply), (hardware, options, _) = self._at(setup.sizing), setup
+        result = self.result(setup)
+        ends = result.steps[0], result.steps[-1]
+        steps = [spread_of(model.decode(reply, end.past_tokens), hardware, options) for end in ends]
+        later = blend(steps, [end.latency_s for end in ends])
+        prefill = spread_of(model.prefill(reply), hardware, options)
+        token_s = later.range_of(1 / result.tokens_per_s)
+        slowdown = result.tokens_per_s / speed if speed and result.fits_pool else 0
+        odds = odds_of(later, slowdown, [prefill.range_of(result.first_token_s)], hardware)
+        return replace(odds, tokens_per_s=Range(1 / token_s.high, 1 / token_s.low))
 
     def _at(self, sizing: Sizing) -> tuple[LanguageModel, Reply]:
         if sizing.dims not in self._models:

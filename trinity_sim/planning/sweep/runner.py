@@ -11,7 +11,7 @@ from trinity_sim.planning.sweep.subjects import Outcome, Subject
 
 
 class Progress(NamedTuple):
-    stage: str  # "points", then with a target "ranges" and perhaps "search".
+    stage: str  # "points"; with a target then "odds", "ranges", "search" and "break-even".
     done: int
     total: int
     stored: int  # How many of those done were found in the store.

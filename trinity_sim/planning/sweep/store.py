@@ -6,14 +6,16 @@ import os
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import trinity_sim
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.files.writing import write_files
 from trinity_sim.hardware import FIGURES
-from trinity_sim.planning.extremes import uncertain_keys
 from trinity_sim.planning.sweep.jobs import Job
 from trinity_sim.planning.sweep.subjects import Outcome, Subject
+from trinity_sim.results.ranges import Range, Uncertainty, Unknown
+from trinity_sim.scenarios.odds import Odds
 from trinity_sim.version import __version__
 
 
@@ -28,10 +30,12 @@ def code_version() -> str:
 def key_of(subject: Subject, job: Job) -> str:
     hardware, options, sizing = job.setup
     figures = {key: hardware.value(key) for key in FIGURES}
-    uncertain = uncertain_keys(hardware) if job.end else []
-    ranges = {key: hardware.provenance(key).plausible for key in uncertain}
-    request = asdict(options), sizing, job.end, job.search
-    return _digest([code_version(), subject.digest, figures, ranges, request])
+    doubts = None
+    if job.end or job.odds_of:
+        known = map(hardware.provenance, FIGURES)
+        doubts = [(each.origin, each.plausible) for each in known], hardware.validity
+    request = asdict(options), sizing, job.end, job.search, job.odds_of
+    return _digest([code_version(), subject.digest, figures, doubts, request])
 
 
 class Store:
@@ -54,7 +58,8 @@ class Store:
             if entry["checksum"] != _digest([key, fields]):
                 return None
             warnings, moved = tuple(fields["warnings"]), tuple(map(tuple, fields["moved"]))
-            return Outcome(**fields | {"warnings": warnings, "moved": moved})
+            odds = fields.get("odds") and _odds(**fields["odds"])
+            return Outcome(**fields | {"warnings": warnings, "moved": moved, "odds": odds})
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 
@@ -72,6 +77,18 @@ class Store:
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.json"
+
+
+def _odds(
+    chances: list[float], ranges_s: list[Any], uncertainty: dict[str, Any], tokens_per_s: Any
+) -> Odds:
+    uncertainty["unknowns"] = [Unknown(**each) for each in uncertainty["unknowns"]]
+    return Odds(
+        tuple(chances),
+        tuple(Range(**each) for each in ranges_s),
+        Uncertainty(**uncertainty),
+        tokens_per_s and Range(**tokens_per_s),
+    )
 
 
 def _digest(value: object) -> str:

@@ -6,12 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from trinity_sim.analysis.cautions import size_warnings
+from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Model, parse_model
+from trinity_sim.analysis.ranges import spread_of
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.errors import ModelError
-from trinity_sim.graph import Sizes
+from trinity_sim.graph import Graph, Sizes
 from trinity_sim.hardware import Hardware
 from trinity_sim.planning.sweep.designs import Setup, Sizing
+from trinity_sim.results.generation import Generation
+from trinity_sim.results.run import Run
+from trinity_sim.results.scenario import ScenarioResult
+from trinity_sim.scenarios.odds import Odds, odds_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Outcome:
     tokens_per_s: float | None = None
     power_w: float | None = None
     overloaded: bool = False
+    odds: Odds | None = None
 
     @property
     def speed(self) -> float | None:
@@ -47,7 +54,13 @@ class Subject(Protocol):
     def digest(self) -> str:
         """Equal only for subjects that give equal outcomes."""
 
+    def result(self, setup: Setup) -> Run | Generation | ScenarioResult:
+        """As its own command gives it, without ranges."""
+
     def run(self, setup: Setup) -> Outcome: ...
+
+    def odds(self, setup: Setup, speed: float | None) -> Odds:
+        """Of reaching so many frames or tokens a second. A scenario brings its own target."""
 
 
 @dataclass(eq=False)
@@ -86,8 +99,11 @@ class ModelFile:
             raise ModelError(model)
         return model
 
+    def result(self, setup: Setup) -> Run:
+        return run_model(self.model(setup.sizing), setup.hardware, setup.options, brief=True)
+
     def run(self, setup: Setup) -> Outcome:
-        run = run_model(self.model(setup.sizing), setup.hardware, setup.options, brief=True)
+        run = self.result(setup)
         totals = run.totals
         return Outcome(
             totals.latency_s,
@@ -100,6 +116,15 @@ class ModelFile:
             power_w=totals.power_w,
             warnings=design_warnings(run.warnings, totals.dram_footprint_bytes, setup.hardware),
         )
+
+    def odds(self, setup: Setup, speed: float | None) -> Odds:
+        model, (hardware, options, _) = self.model(setup.sizing), setup
+        graph = model.content
+        execution = execute(graph, hardware, options) if isinstance(graph, Graph) else None
+        totals = run_model(model, hardware, options, execution, brief=True).totals
+        spread = spread_of(model, hardware, options, execution)
+        slowdown = totals.fps / speed if speed and totals.fits_pool else 0
+        return odds_of(spread, slowdown, [spread.range_of(totals.latency_s)], hardware)
 
 
 def design_warnings(

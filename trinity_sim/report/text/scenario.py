@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
+from trinity_sim.report.text.uncertainty import uncertainty_text
 from trinity_sim.report.words import percent, size
 from trinity_sim.results.scenario import ScenarioResult, StreamOutcome, Tokens
 
@@ -19,16 +20,25 @@ _POLICIES = {"priority": "by priority", "deadline": "least time left first"}
 
 def scenario_text(result: ScenarioResult) -> str:
     sentences = result.failures or (result.verdict,)
-    labels = ["PASS" if result.passed else "FAIL", *[""] * (len(sentences) - 1)]
+    standing = odds.standing(result.passed, result.pass_probability)
+    labels = [standing.upper(), *[""] * (len(sentences) - 1)]
     return sections(
         paragraph(f"{result.name} on {result.hardware.title}"),
-        facts(zip(labels, sentences, strict=True)),
+        facts([*zip(labels, sentences, strict=True), *_odds_facts(result)]),
         table(COUNT_HEADINGS, count_rows(result, _NAME_WIDTH)),
         _latencies(result),
         _splits(result),
+        _loads(result),
         facts([*stream_facts(result), *product_facts(result)]),
+        uncertainty_text(result.uncertainty),
         "\n".join(map(paragraph, (result.assumption, SCOPE))),
     )
+
+
+def _odds_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
+    if result.pass_probability is not None:
+        chance = odds.chance(result.pass_probability)
+        yield "", f"That is with the figures as they are. The chance of passing is {chance}."
 
 
 def count_rows(result: ScenarioResult, name_width: int) -> list[list[str]]:
@@ -62,18 +72,34 @@ def _timed(stream: StreamOutcome) -> list[tuple[str, StreamOutcome | Tokens]]:
 
 
 def _splits(result: ScenarioResult) -> str:
-    headings = ["waiting", "running", "alone", "uninterruptible", "preempted"]
+    headings = ["waiting", "running", "uninterruptible", "preempted"]
     return table(
         ["mean time", *(f">{heading}" for heading in headings)],
         (
             [
                 _name(s),
-                *map(time_cell, (s.waiting_s, s.running_s, s.alone_s, s.uninterruptible_s)),
+                *map(time_cell, (s.waiting_s, s.running_s, s.uninterruptible_s)),
                 f"{s.preemptions:,} x {time_cell(s.preemption_s / s.preemptions)}"
                 if s.preemptions
                 else "never",
             ]
             for s in result.streams
+        ),
+    )
+
+
+def _loads(result: ScenarioResult) -> str:
+    return table(
+        ["demand", ">load", ">slack", ">alone", *["80% range"] * bool(result.uncertainty)],
+        (
+            [
+                _name(stream),
+                percent(stream.load) if stream.rate_hz else "-",
+                time_cell(stream.slack_s),
+                time_cell(stream.alone_s),
+                *([odds.span(stream.alone_range_s)] if stream.alone_range_s else []),
+            ]
+            for stream in result.streams
         ),
     )
 
@@ -124,6 +150,7 @@ def product_facts(result: ScenarioResult) -> Iterator[tuple[str, str]]:
         f"pool of {size(memory.pool_bytes)}: {size(memory.peak_parts['resident'])} resident, "
         f"{size(memory.peak_parts['in_flight'])} for requests in flight",
     )
+    yield "Power", f"{at_least}{words.number(result.power_w)} W in the mean"
     arrivals = f"{time_cell(result.duration_s)} of arrivals, " if result.duration_s else ""
     yield (
         "Run",

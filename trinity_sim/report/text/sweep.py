@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from trinity_sim.report import words
+from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
+from trinity_sim.report.text.uncertainty import uncertainty_text
 from trinity_sim.report.words import BOUNDS, duration, percent, size
-from trinity_sim.results.sweep import Robustness, Sweep, SweepPoint, Verdict
+from trinity_sim.results.sweep import Sweep, SweepPoint, Verdict
 
 _ROWS_SHOWN = 32  # For each model.
 _KEY_COLUMNS = 4  # More keys than this share one column.
@@ -17,6 +18,7 @@ def sweep_text(sweep: Sweep, *, all_points: bool = False) -> str:
         paragraph(title(sweep)),
         facts(verdict_facts(sweep)) if has_target(sweep) else "",
         *(_model_table(sweep, model, all_points) for model in sweep.models),
+        uncertainty_text(sweep.uncertainty),
         "\n".join(map(paragraph, (legend(sweep), sweep.assumption, sweep.caveat))),
     )
 
@@ -25,8 +27,12 @@ def title(sweep: Sweep) -> str:
     designs = len(sweep.points) // len(sweep.models)
     return (
         f"{', '.join(sweep.models)} on {designs:,} design{'s' * (designs > 1)} "
-        f"based on {sweep.hardware}"
+        f"based on {_base(sweep)}"
     )
+
+
+def _base(sweep: Sweep) -> str:
+    return " or ".join(hardware.title for hardware in sweep.base_hardware)
 
 
 def verdict_facts(sweep: Sweep) -> Iterator[tuple[str, str]]:
@@ -39,19 +45,31 @@ def verdict_facts(sweep: Sweep) -> Iterator[tuple[str, str]]:
     if not (verdict := sweep.verdict):
         yield "Recommended", f"none: no design can run all that was given, so none meets {goal}"
         return
-    design = f"{_design(verdict.labels) or sweep.hardware} ({words.number(verdict.area_mm2)} mm2)"
-    if verdict.met:
-        yield "Recommended", f"{design}: the smallest design that meets {goal} and fits its pool"
+    power = f", {words.number(verdict.power_w)} W" if verdict.power_w else ""
+    design = (
+        f"{_design(verdict.labels) or _base(sweep)} ({words.number(verdict.area_mm2)} mm2{power})"
+    )
+    sure = f" with a chance of at least {_share(sweep.confidence)}" if sweep.confidence else ""
+    if sweep.recommended is not None:
+        yield (
+            "Recommended",
+            f"{design}: the smallest design that meets {goal}{sure} and fits its pool",
+        )
     else:
-        yield "Recommended", f"none: no design meets {goal} within its pool"
-        yield "Closest", design
+        reason = sure if verdict.met else " within its pool" * _is_short_of_pool(sweep)
+        yield "Recommended", f"none: no design meets {goal}{reason}"
+        yield _role(sweep, verdict).capitalize(), design
+    if verdict.pass_probability is not None:
+        yield "Odds", _odds(sweep, verdict, verdict.pass_probability)
+        yield "Break-even", _break_even(verdict)
     points = [point for point in sweep.points if point.settings == verdict.settings]
     yield "Headroom", "; ".join(map(_standing, points))
+    if verdict.latency_range_s:
+        (point,) = (point for point in points if point.model == verdict.limiting_model)
+        yield "Latency", _latency(point, verdict)
     if verdict.bound:
         on_model = f", on {verdict.limiting_model}" if len(points) > 1 else ""
         yield "Bound by", BOUNDS[verdict.bound] + on_model
-    if verdict.robustness:
-        yield "Ranges", _robustness(verdict, verdict.robustness)
     if verdict.summed_load is not None:
         yield "Load", _load(verdict, verdict.summed_load, len(points))
 
@@ -73,35 +91,54 @@ def _margin(headroom: float) -> str:
 
 
 def _standing(point: SweepPoint) -> str:
-    parts = []
+    parts = ["overloaded"] * point.overloaded
     if point.headroom is not None:
         items = "frames" if point.fps else "tokens"
         at = f"{words.number(point.speed)} {items} a second" if point.speed else "its tightest"
         parts.append(f"{_margin(point.headroom)} at {at}")
     if point.missed:
         parts.append(f"{point.missed:,} requests late or lost")
-    if point.overloaded:
-        parts.append("overloaded")
-    elif not point.fits_pool:
+    if not point.fits_pool and not point.overloaded:
         parts.append(f"{size(point.dram_footprint_bytes or 0)} is over the pool")
     if point.lower_bound:
         parts.append("but its time is only a lower bound, which cannot pass")
     return f"{point.model}: {', '.join(parts) or 'no deadline was tested'}"
 
 
-def _robustness(verdict: Verdict, found: Robustness) -> str:
-    end = f"at the {'slow' if verdict.met else 'fast'} end of the assumed figures' ranges"
-    meets_there = found.survives == verdict.met
-    if found.error:
-        outcome = f"cannot run: {found.error}"
-    elif found.headroom is not None and (found.headroom >= 0) == meets_there:
-        outcome = f"{'has' if meets_there else 'falls'} {_margin(found.headroom)}"
-    elif meets_there:
-        outcome = "passes"
-    else:
-        outcome = "fails" if found.headroom is None else "loses requests or exceeds the pool"
-    stands = "survives" if found.survives else "does NOT survive"
-    return f"the verdict {stands}: {end}, {found.model} {outcome}"
+def _role(sweep: Sweep, verdict: Verdict) -> str:
+    if sweep.recommended is not None:
+        return "recommended"
+    return "likeliest" if verdict.met else "closest"
+
+
+def _is_short_of_pool(sweep: Sweep) -> bool:
+    return any(point.fits_pool is False and not point.overloaded for point in sweep.points)
+
+
+def _share(confidence: float) -> str:
+    return f"{100 * confidence:.10g}%"
+
+
+def _odds(sweep: Sweep, verdict: Verdict, probability: float) -> str:
+    chance = f"its chance of passing is {odds.chance(probability)}"
+    if odds.standing(verdict.met, probability, sweep.confidence) != "doubtful":
+        return chance
+    remedy = f". --confidence {odds.SURE:g} looks for a surer design" * (not sweep.confidence)
+    return f"doubtful: it passes with the figures as they are, but {chance}{remedy}"
+
+
+def _break_even(verdict: Verdict) -> str:
+    if not verdict.break_even:
+        return "none: no one figure that was tried turns the verdict"
+    return "one figure at a time: " + "; ".join(each.sentence for each in verdict.break_even)
+
+
+def _latency(point: SweepPoint, verdict: Verdict) -> str:
+    text = f"{point.model}: {odds.with_range(point.latency_s or 0, verdict.latency_range_s)}"
+    if point.tokens_per_s:
+        speed = odds.with_range(point.tokens_per_s, verdict.tokens_per_s_range, words.number)
+        text += f" to the first token, then {speed} tokens a second"
+    return text
 
 
 def _load(verdict: Verdict, load: float, models: int) -> str:
@@ -118,7 +155,9 @@ def _load(verdict: Verdict, load: float, models: int) -> str:
 def legend(sweep: Sweep) -> str:
     chosen = ""
     if sweep.verdict:
-        chosen = f" > is the {'recommended' if sweep.verdict.met else 'closest'} design."
+        chosen = f" > is the {_role(sweep, sweep.verdict)} design."
+    if any(point.meets_target and point.pass_probability is not None for point in sweep.points):
+        chosen += " A result without its chance is only for the figures as they are."
     scenario = " A scenario shows its slowest request and its whole energy."
     is_scenario = any(point.missed is not None for point in sweep.points)
     costs = "both times, a reply's energy" if sweep.generates else "latency, energy"
@@ -137,7 +176,7 @@ def _model_table(sweep: Sweep, model: str, all_points: bool) -> str:
         "result" if has_target(sweep) else "bound by",
     ]
     lines = [paragraph(model)] if len(sweep.models) > 1 else []
-    lines.append(table(headings, (_row(point, sweep.verdict, reasons) for point in shown)))
+    lines.append(table(headings, (_row(point, sweep, reasons) for point in shown)))
     lines += [paragraph(reason, f"({number}) ") for number, reason in enumerate(reasons, 1)]
     if len(shown) < len(points):
         failed = sum(1 for point in points if point.error)
@@ -169,14 +208,16 @@ def _key_headings(keys: Sequence[str]) -> list[str]:
     return short if len(keys) > 2 and is_clear else list(keys)
 
 
-def _row(point: SweepPoint, verdict: Verdict | None, reasons: Sequence[str]) -> list[str]:
+def _row(point: SweepPoint, sweep: Sweep, reasons: Sequence[str]) -> list[str]:
     labels = list(point.labels.values())
     pace = speed_cell(point) if point.missed is None else f"{point.missed:,}"
     return [
-        marks(point, verdict),
+        marks(point, sweep.verdict),
         *([", ".join(labels)] if len(labels) > _KEY_COLUMNS else labels),
         *cost_cells(point, pace),
-        f"cannot run ({reasons.index(point.error) + 1})" if point.error else remark(point),
+        f"cannot run ({reasons.index(point.error) + 1})"
+        if point.error
+        else remark(point, sweep.confidence),
     ]
 
 
@@ -191,7 +232,7 @@ def speed_cell(point: SweepPoint) -> str:
 
 def cost_headings(sweep: Sweep, pace: str) -> list[str]:
     times = [">first token", ">tokens/s"] if sweep.generates else [">latency", pace]
-    return [*times, ">energy", ">mm2", ">DRAM"]
+    return [*times, ">energy", ">W", ">mm2", ">DRAM"]
 
 
 def cost_cells(point: SweepPoint, pace: str) -> list[str]:
@@ -199,12 +240,13 @@ def cost_cells(point: SweepPoint, pace: str) -> list[str]:
         duration(point.latency_s) if point.latency_s else "",
         pace,
         words.energy(point.energy_j) if point.energy_j else "",
+        words.number(point.power_w) if point.power_w else "",
         words.number(point.area_mm2) if point.area_mm2 else "",
         size(point.dram_footprint_bytes) if point.dram_footprint_bytes else "",
     ]
 
 
-def remark(point: SweepPoint) -> str:
+def remark(point: SweepPoint, confidence: float | None = None) -> str:
     if point.overloaded:
         return "overloaded"
     if not point.fits_pool:
@@ -213,6 +255,9 @@ def remark(point: SweepPoint) -> str:
         return "a lower bound"
     if point.meets_target is None:
         return BOUNDS[point.bound or "none"]
+    if point.meets_target and (probability := point.pass_probability) is not None:
+        is_sure = odds.standing(True, probability, confidence) == "pass"
+        return f"{'meets' if is_sure else 'doubtful'}, {odds.chance(probability)}"
     if point.meets_target:
         return "meets"
     is_untested = point.missed == 0 and point.headroom is None
