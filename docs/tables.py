@@ -23,9 +23,10 @@ def operators() -> Iterator[tuple[str, ...]]:
 
 
 def figures() -> Iterator[tuple[str, ...]]:
-    yield "Key", "Meaning", "Default", "Plausible"
+    yield "Key", "Meaning", "Default", "Plausible", "Why"
     for key, default in hardware_info(Hardware()).parameters.items():
-        yield f"`{key}`", FIGURES[key].meaning, default.text.replace(",", ", "), default.range_text
+        spec, value = FIGURES[key], default.text.replace(",", ", ")
+        yield f"`{key}`", spec.meaning, value, default.range_text, spec.reason
 
 
 def pages() -> Iterator[tuple[Path, str]]:

@@ -12,7 +12,8 @@ from trinity_sim.analysis.options import load_model, sizes_of
 def test_every_built_in_model_runs_on_both_presets(name):
     large = verified_run(load_model(name, sizes_of()))
     assert trinity_sim.simulate(name, "triv2-2tops").totals.latency_s > large.totals.latency_s
-    assert large.warnings == ()
+    # A 4K plane of depth 1, padded to 64, is 506 MiB.
+    assert ["exceeds the pool" in each for each in large.warnings] == [True] * (name == "upscaler")
 
 
 def test_mobilenet_v1_is_within_the_public_timings():
