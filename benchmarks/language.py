@@ -46,9 +46,10 @@ def against_vela() -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(FOUR_BILLION))
         command = ours("generate", folder, "--prompt-tokens", 1_000, "--new-tokens", 1_000)
-        us, them = alternate(command, vela())
-    report("4B weights, 1,000 + 1,000 tokens: wall time / Vela's", us.wall_s / them.wall_s, "2")
-    report("4B weights, 1,000 + 1,000 tokens: peak memory in MB", us.peak_mb, "300")
+        plain, ranged, them = alternate([*command, "--no-ranges"], command, vela())
+    for what, us in (("4B weights, 1,000 + 1,000 tokens", plain), ("With ranges", ranged)):
+        report(f"{what}: wall time / Vela's", us.wall_s / them.wall_s, "2")
+        report(f"{what}: peak memory in MB", us.peak_mb, "300")
 
 
 def rk3588_ratios(rows: list[dict[str, str]], figures: dict[str, float]) -> np.ndarray:
@@ -56,7 +57,9 @@ def rk3588_ratios(rows: list[dict[str, str]], figures: dict[str, float]) -> np.n
     ratios = []
     for row in rows:
         tokens = {key: int(row[key]) for key in ("prompt_tokens", "new_tokens")}
-        found = trinity_sim.generate(FOLDER / row["model"], "rk3588-3cores", figures, **tokens)
+        found = trinity_sim.generate(
+            FOLDER / row["model"], "rk3588-3cores", figures, check_ranges=False, **tokens
+        )
         first = found.first_token_s * 1e3 / float(row["first_token_ms"])
         ratios.append((first, found.tokens_per_s / float(row["tokens_per_s"])))
     return np.array(ratios)
