@@ -18,13 +18,13 @@ def compiled(request):
 
 def test_its_own_hardware_takes_what_was_simulated(compiled):
     hardware, runs, repricer = compiled
-    assert repricer(hardware) == pytest.approx([run.cycles for run in runs])
+    assert repricer([hardware])[0] == pytest.approx([run.cycles for run in runs])
 
 
 def test_a_fixed_cost_adds_exactly(compiled):
     hardware, runs, repricer = compiled
     slower = hardware.with_figures({"cp.inference_overhead": hardware.cp.inference_overhead + 3e-6})
-    assert repricer(slower) == pytest.approx([run.cycles + 3_000 for run in runs])
+    assert repricer([slower])[0] == pytest.approx([run.cycles + 3_000 for run in runs])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_it_follows_a_simulation_of_the_same_program(compiled, figures):
         for run in runs
     ]
     assert schedule_key(other) == schedule_key(hardware)
-    assert repricer(other) == pytest.approx(simulated, rel=0.08)
+    assert repricer([other])[0] == pytest.approx(simulated, rel=0.08)
 
 
 @pytest.mark.parametrize(

@@ -6,20 +6,21 @@ may find a better schedule, so far from the hardware that it was compiled for th
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trinity_sim.compiler.compile import Compilation
 from trinity_sim.compiler.kernels.base import Kernel, Problem
-from trinity_sim.compiler.kernels.estimate import Estimate, estimate
+from trinity_sim.compiler.kernels.estimate import Estimate, Rates, estimate
 from trinity_sim.compiler.kernels.table import Candidates, Column, Table
 from trinity_sim.compiler.schedule.search import Choice
 from trinity_sim.hardware import FIGURES, Hardware, Stage, Target, target_of
 from trinity_sim.hardware.costs import compute_cycles, overhead_cycles
+from trinity_sim.hardware.link import Link
 from trinity_sim.program import Compute, Group, commands
 from trinity_sim.work import Count, Unit, Work
 
@@ -30,6 +31,8 @@ _COMPUTE_KEYS = (
     "dsp.lanes",
     *(key for key in FIGURES if key.startswith("dla.") and FIGURES[key].stage is Stage.COMPUTE),
 )
+_RATE_KEYS = [key for key, spec in FIGURES.items() if spec.stage is Stage.TIMING]
+_CELLS_AT_ONCE = 20_000  # Designs x groups.
 _EXTENTS = [name for name, kind in Work.__annotations__.items() if kind is Count]
 
 
@@ -49,7 +52,7 @@ def schedule_key(hardware: Hardware) -> Hashable:
 
 
 class Repricer:
-    """Called with a design, it gives each compilation's cycles there."""
+    """Called with designs, it gives a row for each: every compilation's cycles there."""
 
     def __init__(self, compilations: Sequence[Compilation], group_cycles: Sequence[int]) -> None:
         """The compilations are for one design. `group_cycles` are all their groups', simulated."""
@@ -66,40 +69,56 @@ class Repricer:
         self._computes = _Computes(groups, units, hardware)
         self._overheads = _Overheads(groups, units)
         variable_cycles = np.array(group_cycles) - self._overheads.cycles(hardware)
-        self._scale = variable_cycles / np.maximum(1, self._estimated_cycles(hardware))
+        self._scale = variable_cycles / np.maximum(1, self._estimated_cycles([hardware]))
 
-    def __call__(self, hardware: Hardware) -> Column:
-        cycles = self._scale * self._estimated_cycles(hardware) + self._overheads.cycles(hardware)
-        return np.add.reduceat(cycles, self._starts)
-
-    def _estimated_cycles(self, hardware: Hardware) -> Column:
-        """Of one trip of each group. A prefetch that outlasts the idle time delays its group."""
-        target = Target(hardware)  # Not `target_of`, whose memory is the compiler's.
-        guess, link, early_bytes = (
-            self._estimate(target),
-            target.weights_link,
-            self._prefetched_bytes,
+    def __call__(self, designs: Sequence[Hardware]) -> Column:
+        step = max(1, _CELLS_AT_ONCE // len(self._cores))
+        return np.vstack(
+            [self._cycles(designs[at : at + step]) for at in range(0, len(designs), step)]
         )
+
+    def _cycles(self, designs: Sequence[Hardware]) -> Column:
+        overheads = [self._overheads.cycles(design) for design in designs]
+        cycles = self._scale * self._estimated_cycles(designs) + overheads
+        return np.add.reduceat(cycles, self._starts, axis=1)
+
+    def _estimated_cycles(self, designs: Sequence[Hardware]) -> Column:
+        """Of one trip of each group. A prefetch that outlasts the idle time delays its group."""
+        rates = _stacked(designs)
+        guess, link = self._estimate(designs, rates), rates.weights_link
+        early_bytes = self._prefetched_bytes
         flow = early_bytes / link.bytes_per_cycle
         is_whole = early_bytes >= self._candidates.prefetchable_bytes
         saved = np.minimum(guess.prefetch_saving_cycles, np.where(is_whole, np.inf, flow))
-        for_next = np.roll(flow + link.latency_cycles * (early_bytes > 0), -1)
+        for_next = np.roll(flow + link.latency_cycles * (early_bytes > 0), -1, axis=-1)
         return guess.cycles - saved + np.maximum(0, for_next - guess.idle_cycles) * (for_next > 0)
 
-    def _estimate(self, target: Target) -> Estimate:
+    def _estimate(self, designs: Sequence[Hardware], rates: Rates) -> Estimate:
         """One call prices groups on as many cores, whose loads take turns or do not."""
-        own, side = self._computes.slowdowns(target.hardware)
+        own, side = np.stack([self._computes.slowdowns(design) for design in designs], axis=1)
         candidates = self._candidates._replace(
             compute_cycles=self._candidates.compute_cycles * own,
             side_cycles=self._candidates.side_cycles * side,
         )
-        take_turns = self._on_dla & target.hardware.dla.single_port
-        figures = np.empty((len(Estimate._fields), len(take_turns)))
+        take_turns = self._on_dla & rates.hardware.dla.single_port
+        figures = np.empty((len(Estimate._fields), *own.shape))
         for turns, cores in itertools.product((False, True), self._core_counts):
             if (alike := (take_turns == turns) & (self._cores == cores)).any():
-                guess = estimate(candidates, target, loads_take_turns=turns, cores=cores)
-                np.copyto(figures, guess, where=alike)
+                guess = estimate(candidates, rates, loads_take_turns=turns, cores=cores)
+                np.copyto(figures, np.broadcast_arrays(*guess), where=alike)
         return Estimate(*figures)
+
+
+def _stacked(designs: Sequence[Hardware]) -> Rates:
+    """As one design, in which a figure that differs is a column."""
+
+    def columns(rows: Iterable[Sequence[Any]]) -> Iterator[Any]:
+        for values in zip(*rows, strict=True):
+            yield np.array(values)[:, None] if len(set(values)) > 1 else values[0]
+
+    figures = zip(_RATE_KEYS, columns(map(attrgetter(*_RATE_KEYS), designs)), strict=True)
+    links = (Link(*columns(map(of, designs))) for of in (Link.of, Link.of_weights))
+    return Rates(designs[0].with_values(dict(figures)), *links)
 
 
 def _chosen_candidates(choices: Sequence[Choice], array: Target) -> Candidates:

@@ -60,22 +60,17 @@ class Link(NamedTuple):
         )
 
     @property
-    def bytes_per_cycle(self) -> float:
+    def bytes_per_cycle(self) -> Count:
         """Of one long transfer that has the port to itself."""
-        return 1 / float(self.cost(1, 0, 1, 1).cycles)
+        return 1 / self.cost(1, 0, 1, 1).cycles
 
     def cost(self, size_bytes: Count, runs: Count, bursts: Count, missed: Count) -> TransferCost:
         """`bursts` are its bytes in whole bursts, and `missed` those that no cache serves."""
         if not self.is_dram:
             missed = bursts
-        memory = missed / self.port_bytes_per_cycle
-        if self.cache_bytes_per_cycle < math.inf:
-            memory = memory + bursts / self.cache_bytes_per_cycle
-        if self.window_bytes_per_cycle < math.inf:
-            memory = larger(memory, missed / self.window_bytes_per_cycle)
+        memory = missed / self.port_bytes_per_cycle + bursts / self.cache_bytes_per_cycle
+        memory = larger(memory, missed / self.window_bytes_per_cycle)
         engine = larger(size_bytes / self.engine_bytes_per_cycle, runs * self.run_cycles)
-        if self.compression == 1 and self.is_dram:
-            return TransferCost(missed, larger(memory, engine))
         port_bytes = missed * (self.is_dram / self.compression)
         return TransferCost(port_bytes, larger(memory, engine) / self.compression)
 

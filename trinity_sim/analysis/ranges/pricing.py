@@ -1,5 +1,6 @@
 """A model's time under each draw, from a few schedules that are priced again and again."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,23 +43,33 @@ class Pricing:
         }
         may_improve = (
             nominal.compilation.workload.fused and _spilled_share(nominal) > _MUCH_SPILLED
-        ) or self._repricer({})(hardware.with_values(quick))[0] < _FAR_QUICKER * nominal.cycles
-        times_s = [self._time_s(draw, quick, may_improve) for draw in draws]
-        slowdowns: Vector = np.array(times_s) / (nominal.cycles / hardware.clock)
-        return slowdowns
+        ) or self._repricer({})(
+            [hardware.with_values(quick)]
+        ).item() < _FAR_QUICKER * nominal.cycles
+        designs = list(map(hardware.with_values, draws))
+        places: dict[Settings, list[int]] = defaultdict(list)
+        for place, draw in enumerate(draws):
+            for schedule in self._schedules(draw, quick, may_improve):
+                places[frozenset(schedule.items())].append(place)
+        cycles = np.full(len(draws), np.inf)
+        for settings, own in places.items():
+            priced = self._repricer(dict(settings))([designs[place] for place in own])
+            cycles[own] = np.minimum(cycles[own], priced[:, 0])
+        for place, draw in enumerate(draws):
+            for key, size in _changes(draw, SIZE_KEYS, hardware).items():
+                cycles[place] *= self._run({key: size}).cycles / nominal.cycles
+        slowdowns: Vector = cycles / [design.clock for design in designs]
+        return slowdowns / (nominal.cycles / hardware.clock)
 
-    def _time_s(self, draw: Draw, quick: Draw, may_improve: bool) -> float:
-        design = self._hardware.with_values(draw)
+    def _schedules(self, draw: Draw, quick: Draw, may_improve: bool) -> list[Draw]:
+        """The settings to compile for, of which the quickest counts."""
         changes = _changes(draw, self._schedule_keys, self._hardware)
-        if design.dla.keeps != "results" and not self._has_attention:
+        if draw.get("dla.keeps", self._hardware.dla.keeps) != "results" and not self._has_attention:
             changes.pop("dsp.link", None)  # Nothing stays on chip for it to carry.
         schedules = [{**changes, **quick}] if changes else [{}, quick][: 1 + may_improve]
         # A load that takes turns with the array also waits for stores, which no estimate sees.
         port = _changes(draw, ["dla.single_port"], self._hardware)
-        cycles = min(float(self._repricer({**each, **port})(design)[0]) for each in schedules)
-        for key, size in _changes(draw, SIZE_KEYS, self._hardware).items():
-            cycles *= self._run({key: size}).cycles / self._nominal.cycles
-        return cycles / design.clock
+        return [{**each, **port} for each in schedules]
 
     def _repricer(self, settings: Draw) -> Repricer:
         if (key := frozenset(settings.items())) not in self._repricers:

@@ -5,16 +5,25 @@ lasts as long as the longest of a few paths through it. Where that is in doubt t
 low, because the search corrects by simulation only the candidates that look good.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from trinity_sim.compiler.kernels.table import Candidates, Column, Traffic
-from trinity_sim.hardware import Target
+from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.costs import host_cycles
 from trinity_sim.hardware.link import Link
 
 _TINY = 1e-6  # Stands in for a zero below a fraction bar.
+
+
+class Rates(NamedTuple):
+    """Their figures may be columns, to price many designs at once."""
+
+    hardware: Hardware
+    link: Link
+    weights_link: Link
 
 
 class Estimate(NamedTuple):
@@ -55,20 +64,20 @@ class _Stream(NamedTuple):
 
 
 def estimate(
-    group: Candidates, target: Target, *, loads_take_turns: bool, cores: int = 1
+    group: Candidates, rates: Rates, *, loads_take_turns: bool, cores: int = 1
 ) -> Estimate:
     """`loads_take_turns` with the compute, as at a buffer with a single port."""
-    hardware, link = target.hardware, target.link.shared_by(cores)
+    hardware, link = rates.hardware, rates.link.shared_by(cores)
     weights, inputs, outputs = (
         _Stream.of(traffic, link) for traffic in (group.weights, group.inputs, group.outputs)
     )
-    if target.weights_link != target.link:
-        constant = _Stream.of(group.weights, target.weights_link.shared_by(cores))
-        weights = _Stream(*np.where(group.weights_vary, weights, constant))
+    if not rates.weights_link.is_dram or np.any(rates.weights_link.compression != 1):
+        constant = _Stream.of(group.weights, rates.weights_link.shared_by(cores))
+        weights = _Stream(*map(partial(np.where, group.weights_vary), weights, constant))
     if loads_take_turns:
         weights, inputs = (load._replace(overlap=load.overlap * 0) for load in (weights, inputs))
     busy = group.compute_cycles + group.computes * hardware.dla.startup_cycles
-    busy += host_cycles(group.host_steps, hardware)
+    busy = busy + host_cycles(group.host_steps, hardware)
     step = busy / np.maximum(1, group.computes)
     if np.any(group.side_computes):  # The cores share one DSP.
         side = group.side_cycles * cores + group.side_computes * hardware.dla.startup_cycles

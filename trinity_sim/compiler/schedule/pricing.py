@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trinity_sim.compiler.kernels.base import Problem
-from trinity_sim.compiler.kernels.estimate import estimate
+from trinity_sim.compiler.kernels.estimate import Rates, estimate
 from trinity_sim.compiler.kernels.table import Column, Table
 from trinity_sim.compiler.schedule.routes import Problems
 from trinity_sim.hardware import Target
@@ -88,7 +88,8 @@ class PriceBook:
         kernel, _, _, cores = self._problems[numbers[0]]
         on_dla = kernel.unit is Unit.DLA
         take_turns, prefetches = on_dla and hardware.dla.single_port, on_dla and cores == 1
-        guess = estimate(candidates, self._target, loads_take_turns=take_turns, cores=cores)
+        rates = Rates(hardware, self._target.link, self._target.weights_link)
+        guess = estimate(candidates, rates, loads_take_turns=take_turns, cores=cores)
         penalty = np.minimum(guess.port_cycles, guess.cycles / 2) * _TRAFFIC_WEIGHT
         penalty += guess.commands * (_COMMAND_WEIGHT * (1 + hardware.cp.issue_cycles))
         if self._byte_cycles:

@@ -74,7 +74,7 @@ class _Board:
         if not (repricer := self._repricers[key]):
             return np.full(len(self._cases), _CANNOT_RUN)
         measured = self._measured_cycles + self._measured_s * design.clock
-        residuals: Vector = np.log((repricer(design) + self._setup_cycles) / measured)
+        residuals: Vector = np.log((repricer([design])[0] + self._setup_cycles) / measured)
         return residuals
 
     def compile(self, hardware: Hardware) -> list[Execution]:
