@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trinity_sim.analysis.energy import byte_cycles, schedule_energy_j
 from trinity_sim.analysis.options import Options
 from trinity_sim.compiler import Compilation, compile_graph
+from trinity_sim.compiler.compile import Measure
 from trinity_sim.graph import Graph
 from trinity_sim.graph.encodings import parse_encoding, with_weights
 from trinity_sim.hardware import Hardware, target_of
@@ -23,7 +24,9 @@ class Execution(NamedTuple):
         return sum(timing.cycles for timing in self.timings)
 
 
-def compile_for(graph: Graph, hardware: Hardware, options: Options) -> Compilation:
+def compile_for(
+    graph: Graph, hardware: Hardware, options: Options, measure: Measure | None = None
+) -> Compilation:
     """The schedule does not depend on `exact`, so that the two runs can be compared."""
     target = target_of(hardware)
     if options.weights:
@@ -32,7 +35,7 @@ def compile_for(graph: Graph, hardware: Hardware, options: Options) -> Compilati
         compile_graph(
             graph,
             hardware,
-            lambda group: time_group(group, target).cycles,
+            measure or (lambda group: time_group(group, target).cycles),
             precision=options.dtype,
             fused=options.schedule == "fused",
             byte_cycles=weight,

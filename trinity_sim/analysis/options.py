@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from trinity_sim.dtypes import DTYPES, DType
@@ -50,6 +50,8 @@ class Model:
 
     content: Graph | Metadata
     sha256: str | None = None
+    # The graph with its repeated blocks as loops, if it has such a form: quicker to compile often.
+    rolled: Callable[[], Graph | None] = lambda: None
 
 
 def load_model(source: ModelSource, sizes: Sizes, skip_passes: Iterable[str] = ()) -> Model:

@@ -26,7 +26,7 @@ _CLOSE_ENOUGH = 0.008  # Of the total time, between what was expected and what w
 _EFFORT_EDGES = 4_000  # What further searches may cost together. Small models get the most.
 _LEAST_SEARCHES, _MOST_SEARCHES = 3, 60
 
-Measure = Callable[[Group], int]
+Measure = Callable[[Group], int | None]  # Its cycles, or None to trust the estimate.
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def compile_graph(
     fused: bool = True,
     byte_cycles: float = 0,
 ) -> Compilation:
-    """`measure` gives a group's cycles. A batch runs at once or item by item, as is quicker.
+    """A batch runs at once or item by item, as is quicker.
 
     With `byte_cycles`, the schedule takes that many cycles more to spare DRAM one byte.
     """
@@ -113,7 +113,7 @@ def _best_trial(
         for (_, _, price, *_), group, estimate in zip(
             choices, compilation.program.groups, compilation.estimates, strict=True
         ):
-            cycles, known = measure(group), search.error(price)
+            cycles, known = measure(group) or estimate, search.error(price)
             errors[price] = (cycles - estimate) / group.trips
             surprises[price] += round((errors[price] - known) * group.trips)
             cost += cycles + (price.cost - known - price.cycles) * group.trips

@@ -31,7 +31,7 @@ _COMPUTE_KEYS = (
     "dsp.lanes",
     *(key for key in FIGURES if key.startswith("dla.") and FIGURES[key].stage is Stage.COMPUTE),
 )
-_RATE_KEYS = [key for key, spec in FIGURES.items() if spec.stage is Stage.TIMING]
+RATE_KEYS = [key for key, spec in FIGURES.items() if spec.stage is Stage.TIMING]
 _CELLS_AT_ONCE = 20_000  # Designs x groups.
 _EXTENTS = [name for name, kind in Work.__annotations__.items() if kind is Count]
 
@@ -54,8 +54,8 @@ def schedule_key(hardware: Hardware) -> Hashable:
 class Repricer:
     """Called with designs, it gives a row for each: every compilation's cycles there."""
 
-    def __init__(self, compilations: Sequence[Compilation], group_cycles: Sequence[int]) -> None:
-        """The compilations are for one design. `group_cycles` are all their groups', simulated."""
+    def __init__(self, compilations: Sequence[Compilation], group_cycles: Sequence[float]) -> None:
+        """The compilations are for one design. `group_cycles` are all their groups' there."""
         hardware = compilations[0].hardware
         choices = [choice for each in compilations for choice in each.choices]
         groups = [group for each in compilations for group in each.program.groups]
@@ -116,7 +116,7 @@ def _stacked(designs: Sequence[Hardware]) -> Rates:
         for values in zip(*rows, strict=True):
             yield np.array(values)[:, None] if len(set(values)) > 1 else values[0]
 
-    figures = zip(_RATE_KEYS, columns(map(attrgetter(*_RATE_KEYS), designs)), strict=True)
+    figures = zip(RATE_KEYS, columns(map(attrgetter(*RATE_KEYS), designs)), strict=True)
     links = (Link(*columns(map(of, designs))) for of in (Link.of, Link.of_weights))
     return Rates(designs[0].with_values(dict(figures)), *links)
 

@@ -6,7 +6,7 @@ from trinity_sim.analysis.api import Overrides
 from trinity_sim.analysis.options import Options, sizes_of
 from trinity_sim.arguments import public
 from trinity_sim.generation.ranges import with_ranges
-from trinity_sim.generation.timing import run_reply
+from trinity_sim.generation.timing import run_reply_with_spreads
 from trinity_sim.generation.workload import NEW_TOKENS, PROMPT_TOKENS, LanguageModel, Reply
 from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware
 from trinity_sim.readers import model_bytes
@@ -43,5 +43,5 @@ def generate(
     reply = Reply(prompt_tokens, new_tokens, 1 if batch is None else batch, cache_precision)
     skipped = (skip_passes,) if isinstance(skip_passes, str) else tuple(skip_passes)
     loaded = LanguageModel(*model_bytes(model), sizes_of(dims=dims).dims, skipped)
-    result = run_reply(loaded, reply, design, options)
-    return with_ranges(result, loaded, reply, design, options) if check_ranges else result
+    result, spreads = run_reply_with_spreads(loaded, reply, design, options)
+    return with_ranges(result, spreads(), design) if check_ranges else result

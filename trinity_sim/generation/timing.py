@@ -1,17 +1,21 @@
 """Simulates the prompt and a few later steps, and interpolates between those."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 
 from trinity_sim.analysis.cautions import size_warnings
+from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Options
+from trinity_sim.analysis.ranges import spread_of
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.generation.memory import cache_of, dram_footprint, shared_warnings
+from trinity_sim.generation.ranges import ReplySpreads
 from trinity_sim.generation.workload import MAX_TOKENS, LanguageModel, Reply
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
@@ -24,10 +28,43 @@ _SURVEYED_TOKENS = (16, 64, 256, 1_000, 4_000)
 def run_reply(
     model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
 ) -> Generation:
+    return run_reply_with_spreads(model, reply, hardware, options)[0]
+
+
+def run_reply_with_spreads(
+    model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
+) -> tuple[Generation, Callable[[], ReplySpreads]]:
+    """The spreads are worked out on call. The middle step stands for all the later tokens."""
     cautions = model.check(reply)
-    pasts = model.sampled_pasts(reply)
-    prefill = run_model(model.prefill(reply), hardware, options, brief=True)
-    steps = [run_model(model.decode(reply, past), hardware, options, brief=True) for past in pasts]
+    passes = [
+        model.prefill(reply),
+        *(model.decode(reply, past) for past in model.sampled_pasts(reply)),
+    ]
+    executions = [execute(cast(Graph, each.content), hardware, options) for each in passes]
+    runs = [
+        run_model(each, hardware, options, execution, brief=True)
+        for each, execution in zip(passes, executions, strict=True)
+    ]
+
+    def spreads() -> ReplySpreads:
+        places = 0, (len(passes) + 1) // 2
+        return ReplySpreads(
+            *(spread_of(passes[at], hardware, options, executions[at]) for at in places)
+        )
+
+    survey = partial(_survey, model, reply, hardware, options)
+    return _generation(model, reply, hardware, runs, cautions, survey), spreads
+
+
+def _generation(
+    model: LanguageModel,
+    reply: Reply,
+    hardware: Hardware,
+    runs: Sequence[Run],
+    cautions: Sequence[str],
+    survey: Callable[[], tuple[ContextPoint, ...]],
+) -> Generation:
+    (prefill, *steps), pasts = runs, model.sampled_pasts(reply)
 
     def per_token(values: Sequence[float]) -> float:
         """The mean over the later tokens. Without any, that of the step that would come next."""
@@ -35,7 +72,7 @@ def run_reply(
 
     token_s = per_token([step.totals.latency_s for step in steps])
     token_j = per_token([step.totals.energy_j for step in steps])
-    later, runs = len(reply.later_pasts), [prefill, *steps]
+    later = len(reply.later_pasts)
     graph, parts = model.prefill(reply).content, dram_footprint(model.decoder, runs)
     assert isinstance(graph, Graph)
     total_bytes, kept = sum(parts.values()), cache_of(model.decoder, steps[-1])
@@ -70,7 +107,7 @@ def run_reply(
             *shared_warnings(runs, hardware),
             *size_warnings({}, total_bytes, hardware),
         ),
-        _survey=partial(_survey, model, reply, hardware, options),
+        _survey=survey,
     )
 
 

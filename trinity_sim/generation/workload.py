@@ -90,10 +90,15 @@ class LanguageModel:
         )
 
     def _model(self, step: Step, cache_precision: str | None) -> Model:
+        def ready(graph: Graph) -> Graph:
+            graph = optimize(graph, self.skip_passes)
+            return _with_cache(graph, self.decoder, cache_precision) if cache_precision else graph
+
+        def rolled() -> Graph | None:
+            return (graph := self.decoder.rolled(step)) and ready(graph)
+
         if (key := (step, cache_precision)) not in self._steps:
-            graph = optimize(self.decoder.graph(step), self.skip_passes)
-            typed = _with_cache(graph, self.decoder, cache_precision) if cache_precision else graph
-            self._steps[key] = Model(typed, self.sha256)
+            self._steps[key] = Model(ready(self.decoder.graph(step)), self.sha256, rolled)
         return self._steps[key]
 
 

@@ -43,7 +43,7 @@ def spread_of(
         assert nominal
         if not nominal.cycles:
             return np.ones(DRAWS)
-        return Pricing(content, options, nominal).slowdowns(draws_of(hardware))
+        return Pricing(nominal, options, content, model.rolled()).slowdowns(draws_of(hardware))
 
     if not validity:
         return Spread(slowdowns(), ENGINE_ERROR)

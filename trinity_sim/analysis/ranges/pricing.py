@@ -2,89 +2,144 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from trinity_sim.analysis.execution import Execution, execute
+from trinity_sim.analysis.execution import Execution, compile_for
 from trinity_sim.analysis.options import Options
 from trinity_sim.analysis.ranges.draws import SCHEDULE_KEYS, SIZE_KEYS, Draw
 from trinity_sim.analysis.ranges.spread import Vector
-from trinity_sim.compiler.repricing import Repricer
+from trinity_sim.compiler import Compilation
+from trinity_sim.compiler.repricing import RATE_KEYS, Repricer
 from trinity_sim.errors import CompileError
 from trinity_sim.graph import Graph
 from trinity_sim.graph.rules.transformer import Attention
-from trinity_sim.hardware import Hardware, Value
+from trinity_sim.hardware import Hardware, Value, target_of
+from trinity_sim.machine import time_group
+from trinity_sim.program import Group
 from trinity_sim.work import Unit
 
-_NEGLIGIBLE = 0.1  # Of the traffic.
+_NEGLIGIBLE = 0.1  # Of the traffic, or of the time.
 # Past either of these, the schedule at hand may be far from the best for some draws.
 _MUCH_SPILLED, _FAR_QUICKER = 0.4, 0.5
 # A schedule that was chosen for a quick array is good for a slow one too, but not the reverse.
 _QUICK_ARRAY: Draw = {"dla.pack_taps": True, "dla.depthwise": "taps"}
 
+_PORT = "dla.single_port"
+_SLOW_PLACE = 0.95
+
 Settings = frozenset[tuple[str, Value]]
 
 
+class _Schedule(NamedTuple):
+    repricer: Repricer
+    cycles: float
+    has_chains: bool
+
+    @classmethod
+    def of(cls, compilation: Compilation, group_cycles: Sequence[float]) -> "_Schedule":
+        groups = zip(compilation.program.groups, group_cycles, strict=True)
+        chained = sum(cycles for group, cycles in groups if len(group.layers) > 1)
+        cycles = sum(group_cycles)
+        return cls(Repricer([compilation], group_cycles), cycles, chained > _NEGLIGIBLE * cycles)
+
+
 class Pricing:
-    def __init__(self, graph: Graph, options: Options, nominal: Execution) -> None:
-        self._graph, self._options, self._nominal = graph, options, nominal
+    def __init__(
+        self, nominal: Execution, options: Options, graph: Graph, rolled: Graph | None
+    ) -> None:
+        self._graph, self._options, self._nominal = rolled or graph, options, nominal
         self._hardware = nominal.compilation.hardware
         self._has_attention = _has_attention(nominal)
         self._schedule_keys = _keys_that_matter(nominal)
-        self._runs: dict[Settings, Execution] = {frozenset(): nominal}
-        self._repricers: dict[Settings, Repricer] = {}
+        self._as_is = (
+            _draft(self._graph, self._hardware, options)
+            if rolled
+            else _Schedule.of(nominal.compilation, [timing.cycles for timing in nominal.timings])
+        )
+        self._schedules: dict[Settings, _Schedule] = {frozenset(): self._as_is}
 
     def slowdowns(self, draws: Sequence[Draw]) -> Vector:
-        hardware, nominal = self._hardware, self._nominal
+        hardware, nominal_cycles = self._hardware, self._as_is.cycles
+        designs, times_s = list(map(hardware.with_values, draws)), np.full(len(draws), np.inf)
+
+        def offer(schedule: _Schedule, places: list[int]) -> None:
+            own = [designs[place] for place in places]
+            priced_s = schedule.repricer(own)[:, 0] / [design.clock for design in own]
+            times_s[places] = np.minimum(times_s[places], priced_s)
+
+        quick, may_improve = self._quick_array(draws)
+        alike: dict[Settings, list[int]] = defaultdict(list)
+        for place, draw in enumerate(draws):
+            alike[frozenset(self._limits(draw).items())].append(place)
+        for limits, places in alike.items():
+            for settings in [dict(limits) | quick] if limits else [{}, quick][: 1 + may_improve]:
+                for schedule, own in self._by_port(settings, places, designs).items():
+                    offer(schedule, own)
+        # The slowest draws make the high end, and are furthest from what was compiled for.
+        slow = draws[np.argsort(times_s)[int(_SLOW_PLACE * len(draws))]]
+        limits, rates = frozenset(self._limits(slow).items()), _changes(slow, RATE_KEYS, hardware)
+        offer(self._schedule(dict(limits) | quick | rates), alike[limits])
+        for place, draw in enumerate(draws):
+            for key, size in _changes(draw, SIZE_KEYS, hardware).items():
+                times_s[place] *= self._schedule({key: size}).cycles / nominal_cycles
+        slowdowns: Vector = times_s / (nominal_cycles / hardware.clock)
+        return slowdowns
+
+    def _quick_array(self, draws: Sequence[Draw]) -> tuple[dict[str, Value], bool]:
+        """The choices that would hasten this model, and whether they call for a new schedule."""
         quick = {
             key: value
             for key, value in _QUICK_ARRAY.items()
-            if hardware.value(key) != value and any(draw.get(key) == value for draw in draws)
+            if self._hardware.value(key) != value and any(draw.get(key) == value for draw in draws)
         }
-        may_improve = (
-            nominal.compilation.workload.fused and _spilled_share(nominal) > _MUCH_SPILLED
-        ) or self._repricer({})(
-            [hardware.with_values(quick)]
-        ).item() < _FAR_QUICKER * nominal.cycles
-        designs = list(map(hardware.with_values, draws))
-        places: dict[Settings, list[int]] = defaultdict(list)
-        for place, draw in enumerate(draws):
-            for schedule in self._schedules(draw, quick, may_improve):
-                places[frozenset(schedule.items())].append(place)
-        cycles = np.full(len(draws), np.inf)
-        for settings, own in places.items():
-            priced = self._repricer(dict(settings))([designs[place] for place in own])
-            cycles[own] = np.minimum(cycles[own], priced[:, 0])
-        for place, draw in enumerate(draws):
-            for key, size in _changes(draw, SIZE_KEYS, hardware).items():
-                cycles[place] *= self._run({key: size}).cycles / nominal.cycles
-        slowdowns: Vector = cycles / [design.clock for design in designs]
-        return slowdowns / (nominal.cycles / hardware.clock)
+        share = (
+            self._as_is.repricer([self._hardware.with_values(quick)]).item() / self._as_is.cycles
+        )
+        fused = self._nominal.compilation.workload.fused
+        may_improve = share < _FAR_QUICKER or (
+            fused and _spilled_share(self._nominal) > _MUCH_SPILLED
+        )
+        return (quick, may_improve) if share < 1 - _NEGLIGIBLE else ({}, False)
 
-    def _schedules(self, draw: Draw, quick: Draw, may_improve: bool) -> list[Draw]:
-        """The settings to compile for, of which the quickest counts."""
+    def _limits(self, draw: Draw) -> dict[str, Value]:
+        """How it differs in what can stay on chip."""
         changes = _changes(draw, self._schedule_keys, self._hardware)
         if draw.get("dla.keeps", self._hardware.dla.keeps) != "results" and not self._has_attention:
             changes.pop("dsp.link", None)  # Nothing stays on chip for it to carry.
-        schedules = [{**changes, **quick}] if changes else [{}, quick][: 1 + may_improve]
-        # A load that takes turns with the array also waits for stores, which no estimate sees.
-        port = _changes(draw, ["dla.single_port"], self._hardware)
-        return [{**each, **port} for each in schedules]
+        return changes
 
-    def _repricer(self, settings: Draw) -> Repricer:
-        if (key := frozenset(settings.items())) not in self._repricers:
-            compilation, timings = self._run(settings)
-            self._repricers[key] = Repricer([compilation], [timing.cycles for timing in timings])
-        return self._repricers[key]
+    def _by_port(
+        self, settings: Draw, places: Sequence[int], designs: Sequence[Hardware]
+    ) -> dict[_Schedule, list[int]]:
+        plain, found = self._schedule(settings), defaultdict(list)
+        for place in places:
+            port = _changes({_PORT: designs[place].dla.single_port}, [_PORT], self._hardware)
+            found[self._schedule({**settings, **port}) if plain.has_chains else plain].append(place)
+        return found
 
-    def _run(self, settings: Draw) -> Execution:
-        if (key := frozenset(settings.items())) not in self._runs:
+    def _schedule(self, settings: Draw) -> _Schedule:
+        if (key := frozenset(settings.items())) not in self._schedules:
             try:
                 design = self._hardware.with_values(settings)
-                self._runs[key] = execute(self._graph, design, self._options)
+                self._schedules[key] = _draft(self._graph, design, self._options)
             except CompileError:  # The chip is taken to be one that can run the model.
-                self._runs[key] = self._nominal
-        return self._runs[key]
+                self._schedules[key] = self._as_is
+        return self._schedules[key]
+
+
+def _draft(graph: Graph, design: Hardware, options: Options) -> _Schedule:
+    """Only chains at a single port are simulated: no estimate sees their loads wait for stores."""
+    target = target_of(design)
+
+    def measure(group: Group) -> int | None:
+        is_doubtful = design.dla.single_port and len(group.layers) > 1
+        return time_group(group, target).cycles if is_doubtful else None
+
+    compilation = compile_for(graph, design, options, measure)
+    groups = zip(compilation.program.groups, compilation.estimates, strict=True)
+    return _Schedule.of(compilation, [measure(group) or guess for group, guess in groups])
 
 
 def _changes(draw: Draw, keys: Sequence[str], hardware: Hardware) -> dict[str, Value]:

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from trinity_sim.analysis.ranges import blend, spread_of
-from trinity_sim.generation.timing import run_reply
+from trinity_sim.generation.timing import run_reply, run_reply_with_spreads
 from trinity_sim.generation.workload import LanguageModel, Reply
 from trinity_sim.planning.sweep.designs import Setup, Sizing
 from trinity_sim.planning.sweep.subjects import Outcome, design_warnings
 from trinity_sim.results.generation import Generation
-from trinity_sim.results.ranges import Range
 from trinity_sim.scenarios.odds import Odds, odds_of
 
 
@@ -42,16 +40,13 @@ class LanguageFile:
         )
 
     def odds(self, setup: Setup, speed: float | None) -> Odds:
-        (model, reply), (hardware, options, _) = self._at(setup.sizing), setup
-        result = self.result(setup)
-        ends = result.steps[0], result.steps[-1]
-        steps = [spread_of(model.decode(reply, end.past_tokens), hardware, options) for end in ends]
-        later = blend(steps, [end.latency_s for end in ends])
-        prefill = spread_of(model.prefill(reply), hardware, options)
-        token_s = later.range_of(1 / result.tokens_per_s)
+        hardware = setup.hardware
+        result, find = run_reply_with_spreads(*self._at(setup.sizing), hardware, setup.options)
+        spreads = find()
         slowdown = result.tokens_per_s / speed if speed and result.fits_pool else 0
-        odds = odds_of(later, slowdown, [prefill.range_of(result.first_token_s)], hardware)
-        return replace(odds, tokens_per_s=Range(1 / token_s.high, 1 / token_s.low))
+        first_s = spreads.prefill.range_of(result.first_token_s)
+        odds = odds_of(spreads.later, slowdown, [first_s], hardware)
+        return replace(odds, tokens_per_s=spreads.tokens_per_s(result.tokens_per_s))
 
     def _at(self, sizing: Sizing) -> tuple[LanguageModel, Reply]:
         if sizing.dims not in self._models:

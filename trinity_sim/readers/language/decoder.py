@@ -30,6 +30,9 @@ class Decoder(Protocol):
 
     def graph(self, step: Step) -> Graph: ...
 
+    def rolled(self, step: Step) -> Graph | None:
+        """With blocks that are alike standing once, as the body of a loop, if they are known."""
+
 
 def cache_ports(decoder: Decoder, inputs: Iterable[str], outputs: Iterable[str]) -> set[str]:
     """The keys and values that are kept after a step, each once."""

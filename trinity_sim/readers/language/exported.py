@@ -62,6 +62,9 @@ class ExportedDecoder:
         has_encoder = any(map(OF_ENCODER.search, self._inputs))
         return replace(graph, batch=step.batch, warnings=graph.warnings + (_ALONE,) * has_encoder)
 
+    def rolled(self, step: Step) -> None:
+        return None
+
     def _known(self, name: str) -> list[int | None]:
         axes = self._inputs[name]
         return [self._dims.get(size) if isinstance(size, str) else size for size in axes]

@@ -1,5 +1,6 @@
 """Builds the graph of one step from a transformer's sizes. Its weights have no values."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -47,12 +48,15 @@ class ConfiguredDecoder:
             folder or path.name.removesuffix(".json")
         )
 
+    def rolled(self, step: Step) -> Graph:
+        return _Pass(self.architecture, step, self.source, rolled=True).build("rolled")
+
 
 class _Pass:
     """Activations are batch x tokens x features. Each method returns the name of its result."""
 
-    def __init__(self, model: Architecture, step: Step, source: str) -> None:
-        self._model, self._family, self._step = model, model.family, step
+    def __init__(self, model: Architecture, step: Step, source: str, rolled: bool = False) -> None:
+        self._model, self._family, self._step, self._rolled = model, model.family, step, rolled
         self._builder = GraphBuilder(source, "configuration")
         self._kept: list[str] = []  # The keys and values that later steps read.
         self._angles: list[str] = []
@@ -62,7 +66,7 @@ class _Pass:
         heard = self._encode(model.encoder) if model.encoder and not self._step.past else None
         table = self._weight("embedding", model.vocabulary, model.width)
         x = self._embed(table)
-        for layer, window in enumerate(model.decoder.windows):
+        for layer, window in self._blocks(model.decoder):
             x = self._self_attention(str(layer), x, window)
             if model.encoder:
                 x = self._cross_attention(f"{layer}.cross", x, heard, model.encoder.positions)
@@ -86,7 +90,7 @@ class _Pass:
             (x,) = self._builder.add_op("conv", operands, name, window=window, activation="gelu")
         places = self._weight("encoder.positions", encoder.positions, width)
         x = self._op("add", "encoder.placed", x, places)
-        for layer in range(len(stack.windows)):
+        for layer, _ in self._blocks(stack):
             name = f"encoder.{layer}"
             operands = self._queries_keys_values(name, self._norm(f"{name}.norm", x), stack)
             x = self._residual(name, x, self._attend(name, operands, stack))
@@ -121,6 +125,15 @@ class _Pass:
         return self._op("tanh", "logits.capped", x) if model.caps_logits else x
 
     # The blocks
+
+    def _blocks(self, stack: Stack) -> Iterator[tuple[int, int]]:
+        """Each one's number and window."""
+        if not self._rolled:
+            yield from enumerate(stack.windows)
+            return
+        for window, count in Counter(stack.windows).items():
+            with self._builder.repeating("blocks", count):
+                yield stack.windows.index(window), window
 
     def _self_attention(self, name: str, x: str, window: int) -> str:
         stack = self._model.decoder

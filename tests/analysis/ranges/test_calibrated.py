@@ -1,0 +1,96 @@
+"""From a run's measurement file, through a simulated board, to a narrower range."""
+
+import csv
+import re
+
+import pytest
+from click.testing import CliRunner
+
+import trinity_sim
+from tests.networks import conv
+from trinity_sim.cli import cli
+
+BOARD = {"dma.bytes_per_cycle": 10, "dla.pack_taps": True}
+MODEL = {
+    "format_version": 1,
+    "inputs": [{"name": "x", "shape": [1, 112, 112, 8], "dtype": "uint8"}],
+    "layers": [conv(64, 3), conv(64, 3)],
+}
+
+
+def width(run):
+    return run.totals.latency_range_s.high / run.totals.latency_range_s.low
+
+
+@pytest.fixture(scope="module")
+def board(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("board")
+    timings, board = folder / "timings.csv", folder / "board.toml"
+    rows = list(csv.DictReader(trinity_sim.simulate(MODEL).uncertainty.measurements_csv.split()))
+
+    def fill_in(times_s):
+        with timings.open("w", newline="") as file:
+            writer = csv.DictWriter(file, rows[0])
+            writer.writeheader()
+            writer.writerows(row | {"latency_us": 1e6 * times_s(row["name"])} for row in rows)
+
+    fill_in(lambda name: 1)
+    cases = trinity_sim.compare(timings, overrides=BOARD, check_ranges=False).cases
+    fill_in({case.name: case.predicted_latency_s for case in cases}.get)
+    board.write_text(trinity_sim.calibrate(timings, list(BOARD)).toml)
+    return board
+
+
+def test_measuring_narrows_the_range_around_the_truth(board):
+    before, after = trinity_sim.simulate(MODEL), trinity_sim.simulate(MODEL, board)
+    true_s = trinity_sim.simulate(MODEL, overrides=BOARD, check_ranges=False).totals.latency_s
+    assert (before.uncertainty.basis, after.uncertainty.basis) == ("assumed", "calibrated")
+    assert width(after) < 1.3 < 2 < width(before)
+    assert after.totals.latency_range_s.low < true_s < after.totals.latency_range_s.high
+
+
+def test_the_further_a_figure_moves_the_wider_the_range(board):
+    runs = [
+        trinity_sim.simulate(MODEL, board, {"dla.buffer": size})
+        for size in ("512 KiB", "640 KiB", "2 MiB")
+    ]
+    assert width(runs[0]) < width(runs[1]) < width(runs[2])
+    assert runs[2].uncertainty.basis == "extrapolated"
+    assert "dla.buffer is 2 MiB, and was 512 KiB" in runs[2].uncertainty.explanation
+
+
+def test_a_file_that_builds_on_it_is_judged_by_what_it_changes(board, tmp_path):
+    child = tmp_path / "child.toml"
+    child.write_text(f"format_version = 1\nbase = '{board}'\nclock = '500 MHz'\n")
+    assert "clock is 500 MHz" in trinity_sim.simulate(MODEL, child).uncertainty.explanation
+
+
+def test_another_kind_of_model_widens_the_range(board):
+    other = trinity_sim.simulate(MODEL | {"layers": [{"op": "softmax"}]}, board)
+    assert "softmax on the dsp" in other.uncertainty.explanation
+    assert width(other) > 1.3 * width(trinity_sim.simulate(MODEL, board))
+
+
+def test_a_printed_file_keeps_its_calibration(board, tmp_path):
+    printed = tmp_path / "printed.toml"
+    printed.write_text(CliRunner().invoke(cli, ["hardware", str(board), "--toml"]).stdout)
+    ranges = [trinity_sim.simulate(MODEL, each).totals.latency_range_s for each in (board, printed)]
+    assert ranges[0] == ranges[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("error = -1", "calibration.error must be given as"), ("eror = 0.1", 'unknown key "eror"')],
+)
+def test_a_damaged_table_is_refused(board, tmp_path, line, message):
+    damaged = tmp_path / "damaged.toml"
+    damaged.write_text(re.sub("(?m)^error = .*", line, board.read_text()))
+    with pytest.raises(trinity_sim.TrinitySimError, match=message):
+        trinity_sim.simulate(MODEL, damaged)
+
+
+def test_a_measurement_file_that_is_not_filled_in_is_refused(tmp_path):
+    path = tmp_path / "todo.csv"
+    CliRunner().invoke(cli, ["run", "keyword-spotter", "--measurements", str(path)])
+    with pytest.raises(trinity_sim.TrinitySimError, match="latency_us"):
+        trinity_sim.calibrate(path)
