@@ -288,7 +288,7 @@ def main() -> None:
         parser.error(f"no part {min(unknown)}. Choose from {', '.join(all_parts)}.")
     if not MEASUREMENTS.is_dir():
         sys.exit(f"This benchmark needs the measurement files in {MEASUREMENTS}.")
-    gc.set_threshold(100_000, 20, 100)  # As the command does.
+    gc.set_threshold(500_000, 20, 100)  # As the command does.
     if presets := [part for part in options.parts if part in SETS]:
         results = accuracy(presets)
         if options.plot:

@@ -130,6 +130,6 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (families, datasheet, triv2, cheap, speed)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"no part {min(unknown)}. Choose from {', '.join(parts)}.")
-    gc.set_threshold(100_000, 20, 100)  # As the command does.
+    gc.set_threshold(500_000, 20, 100)  # As the command does.
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,7 +1,13 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# As the command does.
+gc.set_threshold(500_000, 20, 100)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -19,7 +19,7 @@ def run(tmp_path):
         inputs = [{"name": "x", "shape": [1, 8, 8, 64], "dtype": "uint8"}]
         path = tmp_path / "model.json"
         path.write_text(json.dumps({"format_version": 1, "inputs": inputs, "layers": layers}))
-        return simulate(path, **options)
+        return simulate(path, **options, check_ranges=False)
 
     return simulate_layers
 
@@ -73,14 +73,20 @@ def test_a_faster_clock_needs_more_voltage_and_a_larger_memory_more_for_each_byt
 
 
 def test_resnet_takes_more_energy_at_2_ghz_than_at_600_mhz():
-    slow, fast = (simulate("resnet-50", overrides={"clock": hz}).totals for hz in (6e8, 2e9))
+    slow, fast = (
+        simulate("resnet-50", overrides={"clock": hz}, check_ranges=False).totals
+        for hz in (6e8, 2e9)
+    )
     assert fast.energy_j > 1.2 * slow.energy_j
     assert fast.power_w == pytest.approx(fast.energy_j / fast.latency_s)
 
 
 def test_a_schedule_for_energy_gives_up_time_for_traffic():
     figures = {"dla.pack_taps": True, "dram.bandwidth": "25.6 GB/s"}
-    quick, frugal = (simulate("fsrcnn", overrides=figures, optimize=aim).totals for aim in AIMS)
+    quick, frugal = (
+        simulate("fsrcnn", overrides=figures, optimize=aim, check_ranges=False).totals
+        for aim in AIMS
+    )
     assert frugal.energy_j < 0.9 * quick.energy_j
     assert frugal.latency_s > quick.latency_s
 
@@ -97,6 +103,6 @@ def test_power_is_within_35_percent_of_nvdlas_designs(reference):
             "dram.bandwidth": f"{row['dram_gb_s']}GB/s",
             "dsp.lanes": 0,
         }
-        totals = simulate("resnet-50", overrides=figures).totals
+        totals = simulate("resnet-50", overrides=figures, check_ranges=False).totals
         core_j = sum(totals.energy_breakdown_j[part] for part in ("compute", "sram", "idle"))
         assert 1e3 * core_j * totals.fps == pytest.approx(float(row["avg_mw_16nm"]), rel=0.35)

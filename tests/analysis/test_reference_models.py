@@ -19,7 +19,7 @@ EXPECTED = json.loads(INDEX.read_text(encoding="utf-8")) if INDEX.exists() else 
 def test_reference_model(reference, file):
     expected, path = EXPECTED[file], reference / "models" / file
     options = expected.get("options", [])
-    outcome = CliRunner().invoke(cli, ["run", str(path), *options, "--json", "-"])
+    outcome = CliRunner().invoke(cli, ["run", str(path), *options, "--no-ranges", "--json", "-"])
     if expected["outcome"] == "refused" or (expected["outcome"] == "either" and outcome.exit_code):
         assert outcome.exit_code == 2
         assert expected.get("message_names", path.name) in outcome.stderr
@@ -42,7 +42,7 @@ def test_mobilenet_v2_is_the_same_from_four_sources(reference):
         "onnx/nnstreamer_mobilenet_v2_quant.onnx",
     )
     runs = [
-        trinity_sim.simulate(model)
+        trinity_sim.simulate(model, check_ranges=False)
         for model in ("mobilenet-v2", *(reference / "models" / f for f in files))
     ]
     assert {run.totals.macs - 1_280 * run.outputs[0].shape[-1] for run in runs} == {299_494_272}

@@ -11,13 +11,18 @@ from trinity_sim.analysis.options import load_model, sizes_of
 @pytest.mark.parametrize("name", trinity_sim.list_models())
 def test_every_built_in_model_runs_on_both_presets(name):
     large = verified_run(load_model(name, sizes_of()))
-    assert trinity_sim.simulate(name, "triv2-2tops").totals.latency_s > large.totals.latency_s
+    assert (
+        trinity_sim.simulate(name, "triv2-2tops", check_ranges=False).totals.latency_s
+        > large.totals.latency_s
+    )
     # A 4K plane of depth 1, padded to 64, is 506 MiB.
     assert ["exceeds the pool" in each for each in large.warnings] == [True] * (name == "upscaler")
 
 
 def test_mobilenet_v1_is_within_the_public_timings():
-    assert 0.3e-3 < trinity_sim.simulate("mobilenet-v1").totals.latency_s < 8.7e-3
+    assert (
+        0.3e-3 < trinity_sim.simulate("mobilenet-v1", check_ranges=False).totals.latency_s < 8.7e-3
+    )
 
 
 def test_one_small_layer_by_hand():
@@ -143,7 +148,7 @@ def metadata(tmp_path):
 
 
 def test_metadata_gives_a_lower_bound(metadata):
-    totals = trinity_sim.simulate(metadata(1_024)).totals
+    totals = trinity_sim.simulate(metadata(1_024), check_ranges=False).totals
     assert totals.lower_bound
     assert totals.cycles == 16 + 32 + 1_000_000  # The transfers hide behind the MACs.
     assert (totals.dram_read_bytes, totals.dram_write_bytes) == (1_150_528, 1_024)
@@ -158,7 +163,7 @@ def test_a_tensor_must_fit_its_segment_with_its_padding(metadata):
 
 def test_a_footprint_is_the_run_without_its_timing():
     run, footprint = (
-        trinity_sim.simulate("resnet-18").to_dict(),
+        trinity_sim.simulate("resnet-18", check_ranges=False).to_dict(),
         trinity_sim.footprint("resnet-18").to_dict(),
     )
     assert footprint.pop("totals").items() < run["totals"].items()
@@ -166,7 +171,7 @@ def test_a_footprint_is_the_run_without_its_timing():
 
 
 def test_a_batch_and_a_rate():
-    run = trinity_sim.simulate("keyword-spotter", batch=4, rate="100 Hz")
+    run = trinity_sim.simulate("keyword-spotter", batch=4, rate="100 Hz", check_ranges=False)
     assert run.totals.fps == 4 / run.totals.latency_s
     assert run.rate.load == 100 * run.totals.latency_s
     assert run.rate.dram_bytes_per_s == 100 * (
@@ -209,7 +214,7 @@ def test_metadata_counts_its_batch_and_says_that_it_keeps_its_types(tmp_path):
     image = {"name": "image", "shape": [4, 8, 8, 3], "dtype": "uint8"}
     path = tmp_path / "four.json"
     path.write_text(json.dumps({"format_version": 1, "inputs": [image]}))
-    run = trinity_sim.simulate(path, precision="int16")
+    run = trinity_sim.simulate(path, precision="int16", check_ranges=False)
     assert run.totals.fps == 4 / run.totals.latency_s
     assert any("the precision changes nothing" in warning for warning in run.warnings)
 

@@ -210,7 +210,9 @@ def test_a_scenario_preempts_and_replays_several_cores(tmp_path, devices):
     file = tmp_path / "two.json"
     file.write_text(json.dumps({"format_version": 1, "duration": "30 ms", "streams": streams}))
     replay, exact = (
-        trinity_sim.scenario(file, overrides={"dla.cores": 2, "devices": devices}, exact=exact)
+        trinity_sim.scenario(
+            file, overrides={"dla.cores": 2, "devices": devices}, exact=exact, check_ranges=False
+        )
         for exact in (False, True)
     )
     assert (replay.streams[0].preemptions > 0) == (devices == 1)

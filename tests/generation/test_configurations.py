@@ -19,7 +19,9 @@ def without(key):
 
 
 def name_of(source):
-    return trinity_sim.generate(source, prompt_tokens=1, new_tokens=1).model.name
+    return trinity_sim.generate(
+        source, prompt_tokens=1, new_tokens=1, check_ranges=False
+    ).model.name
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,7 @@ def name_of(source):
 )
 def test_a_bad_configuration_is_refused_by_key(configuration, message):
     with pytest.raises(TrinitySimError, match=message):
-        trinity_sim.generate(configuration)
+        trinity_sim.generate(configuration, check_ranges=False)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_a_bad_configuration_is_refused_by_key(configuration, message):
 )
 def test_a_bad_option_is_refused_by_name(option, message):
     with pytest.raises(TrinitySimError, match=message):
-        trinity_sim.generate(TINY, **option)
+        trinity_sim.generate(TINY, **option, check_ranges=False)
 
 
 @pytest.fixture
@@ -120,4 +122,4 @@ def test_the_hubs_failures_are_explained(error, message):
         huggingface_hub, "hf_hub_download", side_effect=error.__new__(error)
     )
     with failing, pytest.raises(TrinitySimError, match=f"hf:owner/name: .*{message}"):
-        trinity_sim.generate("hf:owner/name")
+        trinity_sim.generate("hf:owner/name", check_ranges=False)

@@ -36,7 +36,12 @@ def decoder(old="", new=""):
 
 def test_an_export_is_sized_for_each_step_and_gives_the_last_tokens_logits():
     result = trinity_sim.generate(
-        decoder(), prompt_tokens=20, new_tokens=5, batch=2, cache_precision="int16"
+        decoder(),
+        prompt_tokens=20,
+        new_tokens=5,
+        batch=2,
+        cache_precision="int16",
+        check_ranges=False,
     )
     assert result.prefill.macs == 2 * (20 * 20 * 2 * 64 + 64 * 300)
     assert result.decode.macs == 2 * (21 * 2 * 64 + 64 * 300)
@@ -47,13 +52,17 @@ def test_an_export_is_sized_for_each_step_and_gives_the_last_tokens_logits():
 def test_tokens_and_the_new_cache_are_found_whatever_their_names():
     renamed = decoder("present_", "n")
     renamed.graph.input[0].name = renamed.graph.node[0].input[1] = "words"
-    found, usual = (trinity_sim.generate(m, new_tokens=1) for m in (renamed, decoder()))
+    found, usual = (
+        trinity_sim.generate(m, new_tokens=1, check_ranges=False) for m in (renamed, decoder())
+    )
     assert (found.prefill, found.cache_bytes) == (usual.prefill, 129 * 2 * 64)
 
 
 def test_what_an_encoder_heard_is_cached_but_the_encoder_is_not_timed():
     model = decoder("] past_value\n", "] past_value, float[batch, 1, heard, 64] past_encoder_key\n")
-    result = trinity_sim.generate(model, prompt_tokens=4, new_tokens=1, dims={"heard": 100})
+    result = trinity_sim.generate(
+        model, prompt_tokens=4, new_tokens=1, dims={"heard": 100}, check_ranges=False
+    )
     assert result.cache_bytes == (2 * 5 + 100) * 64
     assert any("leave out its encoder" in warning for warning in result.warnings)
 
@@ -69,4 +78,4 @@ def test_what_an_encoder_heard_is_cached_but_the_encoder_is_not_timed():
 )
 def test_an_export_that_cannot_be_sized_is_refused(old, new, message):
     with pytest.raises(TrinitySimError, match=message):
-        trinity_sim.generate(decoder(old, new))
+        trinity_sim.generate(decoder(old, new), check_ranges=False)

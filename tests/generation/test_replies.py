@@ -11,7 +11,7 @@ import trinity_sim
 from tests.generation.samples import CACHE_PER_TOKEN, MATRIX_WEIGHTS, NORM_WEIGHTS, TINY
 from trinity_sim.cli import cli
 
-generate = partial(trinity_sim.generate, prompt_tokens=30, new_tokens=10)
+generate = partial(trinity_sim.generate, prompt_tokens=30, new_tokens=10, check_ranges=False)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,9 @@ def test_a_case_that_cannot_run_is_named(tmp_path):
     ],
 )
 def test_presets_match_their_measurements(reference, preset, file, most_error):
-    result = trinity_sim.compare(reference / "measurements" / f"{file}.csv", preset)
+    result = trinity_sim.compare(
+        reference / "measurements" / f"{file}.csv", preset, check_ranges=False
+    )
     origins = [figure.origin for figure in result.hardware.parameters.values()]
     assert result.mean_absolute_error <= most_error < result.baseline_error
     assert origins.count("fitted") <= (2 if file == "ethos_u55" else 5)

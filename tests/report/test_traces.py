@@ -20,7 +20,7 @@ CASES = {
 @pytest.fixture(scope="module", params=CASES.values(), ids=CASES)
 def run(request):
     model, overrides, schedule = request.param
-    return trinity_sim.simulate(model, overrides=overrides, schedule=schedule)
+    return trinity_sim.simulate(model, overrides=overrides, schedule=schedule, check_ranges=False)
 
 
 def tracks(run):
@@ -80,7 +80,7 @@ def test_the_bandwidth_counter_adds_up_to_the_traffic(run):
 
 def test_what_host_operators_hand_each_other_is_in_no_memory_of_the_device(tmp_path):
     layers = [conv("a", 8), {"name": "b", "op": "sin"}, {"name": "c", "op": "cos"}, conv("d", 8)]
-    run = trinity_sim.simulate(write_model(tmp_path, layers))
+    run = trinity_sim.simulate(write_model(tmp_path, layers), check_ranges=False)
     assert "host" in {buffer.memory for buffer in run.buffers}
     assert [s["name"] for s in json.loads(to_tracealloc(run))["segments"]] == ["dram", "dla.buffer"]
 
@@ -91,7 +91,7 @@ def test_the_buffer_counter_peaks_where_the_totals_do(run):
 
 
 def test_a_huge_timeline_is_joined_without_losing_its_ends():
-    run, count = trinity_sim.simulate("keyword-spotter"), 50_000
+    run, count = trinity_sim.simulate("keyword-spotter", check_ranges=False), 50_000
     timeline = [Activity("dla", 0, 10 * i, 10 * i + 7, 7, 0) for i in range(count)]
     huge = replace(run, timeline=timeline, totals=replace(run.totals, cycles=10 * count))
     slices = tracks(huge)["DLA compute"]

@@ -45,7 +45,7 @@ class Product:
         return trinity_sim.simulate(self.folder / model, **options)
 
     def alone_s(self, model):
-        return self.alone(model).totals.latency_s
+        return self.alone(model, check_ranges=False).totals.latency_s
 
     def write(self, *streams, **keys):
         """Streams are named a, b, c and so on."""

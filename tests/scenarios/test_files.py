@@ -84,7 +84,7 @@ def test_a_scenario_is_told_from_a_model():
 def test_progress_counts_up_to_every_request(product):
     calls = []
     path = product.write({"model": "tiny", "rate": 2}, {"model": "tiny", "after": "a"})
-    trinity_sim.scenario(path, progress=lambda *counts: calls.append(counts))
+    trinity_sim.scenario(path, progress=lambda *counts: calls.append(counts), check_ranges=False)
     assert calls == [(1, 4), (2, 4), (3, 4), (4, 4)]
 
 

@@ -17,7 +17,7 @@ TOKENS = {"prompt_tokens": 64, "new_tokens": 8}
 def alone(product):
     (product.folder / "chat").mkdir()
     (product.folder / "chat" / "config.json").write_text(json.dumps(TINY))
-    return trinity_sim.generate(TINY, **TOKENS)
+    return trinity_sim.generate(TINY, **TOKENS, check_ranges=False)
 
 
 def reply(**keys):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from trinity_sim.analysis.area import area_breakdown_mm2
 from trinity_sim.hardware import Hardware
@@ -100,8 +100,15 @@ def _softmax_steps(
 def _mac_sizes(groups: Sequence[Group]) -> dict[int, int]:
     """For each layer, how many 8-bit MACs one of its own is worth: twice for each wide operand."""
     return {
-        group.layers[command.layer]: 2 ** ((work.input_bits > 8) + (work.weight_bits > 8))
-        for group in groups
-        for command, _ in commands(group.body)
+        group.layers[layer]: size for group in groups for layer, size in _body_sizes(group.body)
+    }
+
+
+@lru_cache(maxsize=256)  # Equal layers have equal bodies.
+def _body_sizes(body: Body) -> list[tuple[int, int]]:
+    sizes = {
+        command.layer: 2 ** ((work.input_bits > 8) + (work.weight_bits > 8))
+        for command, _ in commands(body)
         if isinstance(command, Compute) and (work := command.work).macs
     }
+    return list(sizes.items())

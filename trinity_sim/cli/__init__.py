@@ -73,7 +73,7 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # The compiler makes many small, lasting objects, which the collector would walk again and
     # again.
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     status = [OWN_FAULT]
     atexit.register(_exit_at_once, status)  # It runs last, since it is registered first.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting threads only slows the import.

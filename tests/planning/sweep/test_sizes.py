@@ -34,7 +34,9 @@ def files(tmp_path_factory):
 )
 def test_a_point_is_a_run_at_its_sizes_and_weights(files, vary):
     runs = [
-        trinity_sim.simulate(files["net"], dims={"H": height, "W": width}, weights=weights)
+        trinity_sim.simulate(
+            files["net"], dims={"H": height, "W": width}, weights=weights, check_ranges=False
+        )
         for height, width in ((8, 8), (16, 32))
         for weights in ("int8", "int4/32")
     ]
@@ -45,7 +47,9 @@ def test_a_point_is_a_run_at_its_sizes_and_weights(files, vary):
 
 def test_a_language_model_is_judged_by_its_tokens_a_second(files, tmp_path):
     slow, fast = (
-        trinity_sim.generate(TINY, overrides={"dram.bandwidth": rate}, new_tokens=2)
+        trinity_sim.generate(
+            TINY, overrides={"dram.bandwidth": rate}, new_tokens=2, check_ranges=False
+        )
         for rate in ("1GB/s", "2GB/s")
     )
     options = {"new_tokens": 2, "target_tokens": slow.tokens_per_s + 1, "store": tmp_path}
@@ -60,7 +64,9 @@ def test_a_language_model_is_judged_by_its_tokens_a_second(files, tmp_path):
 def test_prompts_are_varied_in_other_processes_too(files):
     result = sweep(files["chat"], {"prompt_tokens": "16..256:x16"}, new_tokens=1, jobs=2)
     assert [point.latency_s for point in result.points] == [
-        trinity_sim.generate(TINY, prompt_tokens=tokens, new_tokens=1).first_token_s
+        trinity_sim.generate(
+            TINY, prompt_tokens=tokens, new_tokens=1, check_ranges=False
+        ).first_token_s
         for tokens in (16, 256)
     ]
 

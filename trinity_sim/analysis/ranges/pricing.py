@@ -1,5 +1,6 @@
 """A model's time under each draw, from a few schedules that are priced again and again."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _QUICK_ARRAY: Draw = {"dla.pack_taps": True, "dla.depthwise": "taps"}
 
 _PORT = "dla.single_port"
 _SLOW_PLACE = 0.95
+_ALIKE = 0.05
 
 Settings = frozenset[tuple[str, Value]]
 
@@ -49,15 +51,20 @@ class Pricing:
     def __init__(
         self, nominal: Execution, options: Options, graph: Graph, rolled: Graph | None
     ) -> None:
-        self._graph, self._options, self._nominal = rolled or graph, options, nominal
-        self._hardware = nominal.compilation.hardware
+        self._options, self._nominal, self._hardware = (
+            options,
+            nominal,
+            nominal.compilation.hardware,
+        )
         self._has_attention = _has_attention(nominal)
         self._schedule_keys = _keys_that_matter(nominal)
-        self._as_is = (
-            _draft(self._graph, self._hardware, options)
-            if rolled
-            else _Schedule.of(nominal.compilation, [timing.cycles for timing in nominal.timings])
-        )
+        # Tensors pass between a loop's trips through DRAM, which a small model would notice.
+        draft = rolled and _draft(rolled, self._hardware, options)
+        if rolled and draft and math.isclose(draft.cycles, nominal.cycles, rel_tol=_ALIKE):
+            self._graph, self._as_is = rolled, draft
+        else:
+            cycles = [timing.cycles for timing in nominal.timings]
+            self._graph, self._as_is = graph, _Schedule.of(nominal.compilation, cycles)
         self._schedules: dict[Settings, _Schedule] = {frozenset(): self._as_is}
 
     def slowdowns(self, draws: Sequence[Draw]) -> Vector:
