@@ -115,5 +115,6 @@ def test_a_scenario_has_its_load_and_the_settings_that_turn_its_verdict(model):
     assert found.load.single_high == pytest.approx(100 * (alone_s + 50e-6), rel=0.01)
     assert found.pass_probability == trinity_sim.scenario(file).pass_probability
     assert "Fails with       cp.inference_overhead=50 us" in sensitivity_text(found)
+    assert all(words in found.to_html() for words in ("The chance of passing is", "Load (%)"))
     with pytest.raises(trinity_sim.TrinitySimError, match="its own sizes"):
         trinity_sim.sensitivity(file, prompt_tokens=8)

@@ -15,7 +15,7 @@ from trinity_sim.report.plots.chart import (
     bar,
     upright,
 )
-from trinity_sim.report.words import duration, shorten
+from trinity_sim.report.words import duration, percent, shorten
 from trinity_sim.results.comparison import ComparedCase, Comparison
 from trinity_sim.results.ranges import Range
 from trinity_sim.results.sensitivity import Sensitivity
@@ -64,21 +64,27 @@ def predicted_against_measured(comparison: Comparison) -> Chart:
 
 
 def sensitivity_ranking(sensitivity: Sensitivity) -> Chart | Blank:
-    shown = [figure for figure in sensitivity.figures if figure.latency_effect][:MOST_ROWS]
-    if not shown:
-        return Blank("No assumed figure moves the latency.")
-    nominal, faster, slower = sensitivity.latency_s.nominal, [], []
-    for row, figure in enumerate(shown):
-        low, high = figure.latency_s.low, figure.latency_s.high
-        if low < nominal:
-            tip = f"{figure.key} = {figure.fastest_setting}\n{duration(low)}"
-            faster.append(bar(row, low, nominal, tip))
-        if high > nominal:
-            tip = f"{figure.key} = {figure.slowest_setting}\n{duration(high)}"
-            slower.append(bar(row, nominal, high, tip))
-    y = Axis.of_rows((f.key, f"{f.fastest_setting} to {f.slowest_setting}") for f in shown)
+    """A scenario shows its load, since an overloaded one's latency has no bound."""
+    quantity, label, units, written = (
+        ("load", "Load", {"%": 0.01}, percent)
+        if sensitivity.load
+        else ("latency_s", "Latency", TIME_UNITS, duration)
+    )
+    moved = [(figure, getattr(figure, quantity)) for figure in sensitivity.figures]
+    shown = sorted((each for each in moved if each[1].effect), key=lambda each: -each[1].effect)
+    if not (shown := shown[:MOST_ROWS]):
+        return Blank(f"No assumed figure moves the {label.lower()}.")
+    nominal, faster, slower = getattr(sensitivity, quantity).nominal, [], []
+    for row, (figure, ends) in enumerate(shown):
+        if ends.low < nominal:
+            tip = f"{figure.key} = {figure.fastest_setting}\n{written(ends.low)}"
+            faster.append(bar(row, ends.low, nominal, tip))
+        if ends.high > nominal:
+            tip = f"{figure.key} = {figure.slowest_setting}\n{written(ends.high)}"
+            slower.append(bar(row, nominal, ends.high, tip))
+    y = Axis.of_rows((f.key, f"{f.fastest_setting} to {f.slowest_setting}") for f, _ in shown)
     return Chart(
-        Axis.linear("Latency", (figure.latency_s.high for figure in shown)).in_units(TIME_UNITS),
+        Axis.linear(label, (ends.high for _, ends in shown)).in_units(units),
         y,
         [
             Boxes("faster", colours.BLUE, faster),

@@ -18,7 +18,7 @@ _SIZES = {
     "dram_footprint_bytes": "DRAM footprint",
 }
 RANGE_HEADINGS = ("", ">as assumed", ">one figure moved", ">all at once")
-FIGURE_HEADINGS = ("figure", "value", "fastest", "slowest", ">latency", ">memory")
+_FIGURE_HEADINGS = ("figure", "value", "fastest", "slowest", ">latency", ">memory")
 MEANING = (
     "These are limits and no forecast: all at once puts every figure at its best, or its worst, "
     "together, and a moved clock or array is a chip of other TOPS."
@@ -41,25 +41,32 @@ def sensitivity_text(result: Sensitivity) -> str:
     notes = [note for note in notes if note[1]]
     return sections(
         paragraph(f"{result.model.name} on {result.hardware.title}"),
-        facts(answer_facts(result)),
+        facts([*verdict_facts(result), *answer_facts(result)]),
         uncertainty_text(result.uncertainty),
-        _figures(result, felt) if felt else "",
+        table(*figure_table(result, felt)) if felt else "",
         facts(notes) if notes else "",
         f"{table(RANGE_HEADINGS, range_rows(result))}\n{paragraph(MEANING)}",
         paragraph(result.assumption),
     )
 
 
+def verdict_facts(result: Sensitivity) -> Iterator[tuple[str, str]]:
+    if result.passed is not None:
+        standing = odds.standing(result.passed, result.pass_probability)
+        yield "Verdict", f"{standing.capitalize()}: {verdict(result)}"
+
+
+def verdict(result: Sensitivity) -> str:
+    """Of a scenario."""
+    nominal = f"it {'passes' if result.passed else 'fails'} with the figures as they are."
+    if result.pass_probability is None:
+        return nominal
+    return f"{nominal} The chance of passing is {odds.chance(result.pass_probability)}."
+
+
 def answer_facts(result: Sensitivity) -> Iterator[tuple[str, str]]:
     """What to expect, before what is merely possible."""
     if result.passed is not None:
-        probability = result.pass_probability
-        standing = odds.standing(result.passed, probability).capitalize()
-        nominal = f"it {'passes' if result.passed else 'fails'} with the figures as they are"
-        chance = (
-            "" if probability is None else f" The chance of passing is {odds.chance(probability)}."
-        )
-        yield "Verdict", f"{standing}: {nominal}.{chance}"
         turns = "; ".join(f"{f.key}={text}" for f in result.figures for text in f.turning_settings)
         yield (
             f"{'Fails' if result.passed else 'Passes'} with",
@@ -74,17 +81,16 @@ def answer_facts(result: Sensitivity) -> Iterator[tuple[str, str]]:
         yield "Tokens a second", words.at_most(result.lower_bound) + speed
 
 
-def _figures(result: Sensitivity, felt: Sequence[FigureEffect]) -> str:
+def figure_table(
+    result: Sensitivity, felt: Sequence[FigureEffect]
+) -> tuple[Sequence[str], list[list[str]]]:
     if not (result.tokens_per_s or result.load):
-        return table(FIGURE_HEADINGS, map(figure_row, felt))
+        return _FIGURE_HEADINGS, list(map(_figure_row, felt))
     pace = ">tokens/s" if result.tokens_per_s else ">load"
-    return table(
-        ["figure", "value", "range", pace, ">latency", ">memory"],
-        (
-            [f.key, f.value, f.range, *map(_change, _intervals(f))]
-            for f in sorted(felt, key=lambda figure: -_intervals(figure)[0].effect)
-        ),
-    )
+    return ["figure", "value", "range", pace, ">latency", ">memory"], [
+        [f.key, f.value, f.range, *map(_change, _intervals(f))]
+        for f in sorted(felt, key=lambda figure: -_intervals(figure)[0].effect)
+    ]
 
 
 def _latency_name(result: Sensitivity) -> str:
@@ -118,7 +124,7 @@ def _range_cells(spread: Spread, text: Callable[[float], str]) -> list[str]:
     ]
 
 
-def figure_row(figure: FigureEffect) -> list[str]:
+def _figure_row(figure: FigureEffect) -> list[str]:
     return [
         figure.key,
         figure.value,
