@@ -100,7 +100,8 @@ def cheap() -> None:
     assistant = LanguageModel(*model_bytes("assistant"))
     models |= {"prefill": assistant.prefill(Reply()), "decode": assistant.decode(Reply(), 1_000)}
     cases = [(name, "triv2-8tops") for name in models]
-    for name, source in (*cases, ("espcn", "triv2-2tops"), ("mobilenet-v1", DATASHEET)):
+    cases += [("espcn", "triv2-2tops"), ("mobilenet-v1", DATASHEET), ("resnet-50", DATASHEET)]
+    for name, source in cases:
         model, hardware = models[name], load_hardware(source)
         designs = [hardware, *map(hardware.with_values, draws_of(hardware))]
         nominal_s, *times_s = (

@@ -14,16 +14,21 @@ MODELS = ("mobilenet-v2", "resnet-18", "resnet-50", "unet", "detector")
 
 
 def speed() -> None:
-    short, long, peer = alternate(
-        ours("scenario", TV), ours("scenario", TV, "--duration", "10min"), vela(), rounds=3
-    )
-    report("Ten minutes of the TV, in Vela runs", long.wall_s / peer.wall_s, "at most 15")
-    report("Its peak memory, against ten seconds'", long.peak_mb / short.peak_mb, "about 1")
+    commands = [ours("scenario", TV, "--duration", duration) for duration in ("10s", "10min")]
+    plain = ([*command, "--no-ranges"] for command in commands)
+    short, long, plain_short, plain_long, peer = alternate(*commands, *plain, vela(), rounds=3)
+    report("Ten minutes of the TV, in Vela runs", plain_long.wall_s / peer.wall_s, "at most 15")
+    report("With its odds / without", long.wall_s / plain_long.wall_s, "at most 5")
+    report("The same for ten seconds", short.wall_s / plain_short.wall_s, "at most 5")
+    report("Peak memory of ten minutes / of ten seconds", long.peak_mb / short.peak_mb, "about 1")
 
 
 def replay_error(file: Path, **options: object) -> float:
     """The worst stream's, in per cent."""
-    replay, exact = (trinity_sim.scenario(file, exact=exact, **options) for exact in (False, True))
+    replay, exact = (
+        trinity_sim.scenario(file, exact=exact, check_ranges=False, **options)
+        for exact in (False, True)
+    )
     return 100 * max(
         abs(quick.latency_s.mean / slow.latency_s.mean - 1)
         for quick, slow in zip(replay.streams, exact.streams, strict=True)
@@ -32,7 +37,7 @@ def replay_error(file: Path, **options: object) -> float:
 
 def pair_error(models: tuple[str, str], folder: Path) -> float:
     """Two models on two devices, each of which is busy about half of the time."""
-    times_s = [trinity_sim.simulate(model).totals.latency_s for model in models]
+    times_s = [trinity_sim.simulate(model, check_ranges=False).totals.latency_s for model in models]
     streams = [
         {"name": str(load), "model": model, "rate": load / time_s}
         for model, time_s, load in zip(models, times_s, (0.45, 0.43), strict=True)

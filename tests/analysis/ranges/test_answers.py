@@ -67,6 +67,12 @@ def test_setting_the_unknowns_narrows_the_range(run):
     assert not {each.key for each in known.uncertainty.unknowns} & set(keys)
 
 
+def test_a_time_below_its_own_range_is_explained(run):
+    # The preset has no fixed cost for an inference, and real chips have up to 50 us.
+    assert run.totals.latency_s < run.totals.latency_range_s.low
+    assert "lies below the whole range" in run.uncertainty.explanation
+
+
 def test_a_lower_bound_has_no_odds(request):
     metadata = request.config.rootpath / "examples" / "classifier-metadata.toml"
     assert trinity_sim.simulate(metadata, rate=1).totals.pass_probability is None

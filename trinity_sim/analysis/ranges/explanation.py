@@ -16,7 +16,7 @@ _MOST_UNKNOWNS = 3
 _LEAST_SHARE = 0.04  # Less than this may be the draws' own noise.
 _MOST_REASONS = 3
 _HOPEFUL = 1.25
-_WELL_FED = " The figures as they are describe a well-fed chip, so expect more time, not less."
+_WELL_FED = " The figures as they are describe a well-fed chip, so "
 
 
 def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
@@ -35,10 +35,9 @@ def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
 
 def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
     if not (validity := hardware.validity):
-        is_hopeful = np.median(spread.slowdowns) > _HOPEFUL
         return "assumed", (
             "The range covers the assumed figures, at the same TOPS, and the engine's own error "
-            f"of {ENGINE_ERROR:.0%}.{_WELL_FED if is_hopeful else ''}"
+            f"of {ENGINE_ERROR:.0%}.{_optimism(spread)}"
         )
     measured = f"error of {validity.error:.1%} on {validity.cases} measured cases"
     if not spread.departures:
@@ -47,6 +46,13 @@ def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
     if more := len(spread.departures) - len(reasons):
         reasons.append(f"and {more} more")
     return "extrapolated", f"The range is wider than the {measured}: {'; '.join(reasons)}."
+
+
+def _optimism(spread: Spread) -> str:
+    if spread.range_of(1).low > 1:
+        return f"{_WELL_FED}their time lies below the whole range."
+    is_hopeful = np.median(spread.slowdowns) > _HOPEFUL
+    return f"{_WELL_FED}expect more time, not less." if is_hopeful else ""
 
 
 def _variance_shares(spread: Spread, draws: Sequence[Draw]) -> dict[str, float]:
