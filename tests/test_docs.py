@@ -17,8 +17,14 @@ PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+SEEN = set()  # The README repeats other pages' commands, none of whose files is read again.
+
+
 def run_command(line):
     _, *arguments = shlex.split(line, comments=True)
+    if tuple(arguments) in SEEN and not {">", "--output"} & set(arguments):
+        return
+    SEEN.add(tuple(arguments))
     target = None
     if ">" in arguments:
         *arguments, _, target = arguments

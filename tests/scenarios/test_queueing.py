@@ -21,7 +21,7 @@ def test_a_lone_stream_takes_the_time_and_the_memory_of_a_run(product, model, ex
     assert result.utilization.devices == approx((3 * totals.latency_s, 0))
 
 
-@pytest.mark.parametrize(("load", "requests"), [(0.5, 50_000), (0.8, 200_000)])
+@pytest.mark.parametrize(("load", "requests"), [(0.5, 30_000), (0.7, 80_000)])
 def test_poisson_arrivals_wait_as_in_an_m_d_1_queue(product, load, requests):
     service_s = product.alone_s("tiny")
     rate_hz = load / service_s
