@@ -49,9 +49,9 @@ def test_a_doubtful_verdict_is_not_green_anywhere(results, kind, probability, to
     assert tone == "pass" or not re.search(r'class="[\w ]*\bpass"', result.to_html())
 
 
-def test_a_sweep_is_judged_by_the_confidence_that_was_asked_for(results):
+def test_a_low_confidence_does_not_turn_a_doubtful_design_green(results):
     sweep = replace(with_odds(results["sweep"], 0.6), confidence=0.5)
-    assert verdict(sweep)[0] == "pass" and "at least 50%" in verdict(sweep)[1]
+    assert verdict(sweep)[0] == "doubtful" and "at least 50%" in verdict(sweep)[1]
 
 
 def test_a_design_that_passes_but_is_not_sure_enough_is_not_recommended(results):

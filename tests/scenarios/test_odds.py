@@ -1,15 +1,18 @@
 """A scenario's margin by hand, and its odds against those that `run` gives one model."""
 
 import json
+import statistics
 from unittest import mock
 
 import pytest
 from click.testing import CliRunner
 
+import trinity_sim
 from tests.generation.samples import TINY
-from tests.scenarios.products import once
+from tests.scenarios.products import latencies, once
 from trinity_sim.analysis.options import Options, load_model, sizes_of
 from trinity_sim.analysis.ranges import Spread, spread_of
+from trinity_sim.analysis.ranges.draws import draws_of
 from trinity_sim.cli import cli
 from trinity_sim.hardware import load_hardware
 from trinity_sim.scenarios import margin
@@ -114,6 +117,19 @@ def test_a_draw_slows_the_wait_as_it_does_the_model_that_is_waited_for(product):
     found = probability(product, once(models[0]), once(models[1], deadline=deadline_s))
     assert found == pytest.approx(together.chances(deadline_s).mean(), abs=0.005)
     assert abs(found - second.chances(1.7).mean()) > 0.05
+
+
+def test_a_wait_to_preempt_follows_the_other_models_stretches(product):
+    # A tiny model's own time is mostly fixed costs in a draw, which its wait knows nothing of.
+    hardware = load_hardware("triv2-8tops")
+    streams = {"model": "tiny", "rate": 9_100, "priority": "high"}, once("compute")
+    file, designs = product.write(*streams, duration="1 ms"), draws_of(hardware)[:32]
+    longest_s = [
+        latencies(trinity_sim.scenario(file, hardware.with_values(draw), check_ranges=False))[0]
+        for draw in designs
+    ]
+    urgent = streams[0] | {"deadline": statistics.median(longest_s)}
+    assert 0.3 < probability(product, urgent, streams[1], duration="1 ms") < 0.7
 
 
 def test_what_no_speed_can_mend_has_no_chance(product):

@@ -1,6 +1,7 @@
 """`run` and `footprint`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -68,6 +69,7 @@ def run(
     if advise := advise or "html" in paths:
         from trinity_sim.planning import advice
     result = (advice.advise if advise else api.simulate)(**request, max_latency=max_latency)
+    result = replace(result, max_memory_bytes=max_memory)
     totals = result.totals
     deliver(
         sections(run_text(result, all_layers=layers), _advice_text(result) if advise else ""),
@@ -115,6 +117,7 @@ def footprint(
     if advise := advise or "html" in paths:
         from trinity_sim.planning import advice
     result = advice.advise_footprint(**request) if advise else api.footprint(**request)
+    result = replace(result, max_memory_bytes=max_memory)
     totals = result.totals
     deliver(
         sections(

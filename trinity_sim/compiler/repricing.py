@@ -72,15 +72,13 @@ class Repricer:
         self._scale = variable_cycles / np.maximum(1, self._estimated_cycles([hardware]))
 
     def __call__(self, designs: Sequence[Hardware]) -> Column:
-        step = max(1, _CELLS_AT_ONCE // len(self._cores))
-        return np.vstack(
-            [self._cycles(designs[at : at + step]) for at in range(0, len(designs), step)]
-        )
+        return np.add.reduceat(self.by_group(designs), self._starts, axis=1)
 
-    def _cycles(self, designs: Sequence[Hardware]) -> Column:
-        overheads = [self._overheads.cycles(design) for design in designs]
-        cycles = self._scale * self._estimated_cycles(designs) + overheads
-        return np.add.reduceat(cycles, self._starts, axis=1)
+    def by_group(self, designs: Sequence[Hardware]) -> Column:
+        step = max(1, _CELLS_AT_ONCE // len(self._cores))
+        parts = (designs[at : at + step] for at in range(0, len(designs), step))
+        estimated = np.vstack(list(map(self._estimated_cycles, parts)))
+        return self._scale * estimated + list(map(self._overheads.cycles, designs))
 
     def _estimated_cycles(self, designs: Sequence[Hardware]) -> Column:
         """Of one trip of each group. A prefetch that outlasts the idle time delays its group."""

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from trinity_sim.errors import HardwareError, suggest
 from trinity_sim.hardware.figure import Value
 
+MOST_ERROR = 1.0  # More is likelier a percentage than a fraction.
+
 
 class Validity(NamedTuple):
     error: float  # Mean absolute, cross-validated.
@@ -21,7 +23,7 @@ class Validity(NamedTuple):
 
 
 def _is_error(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < 1e6
+    return type(value) in (int, float) and 0 <= value <= MOST_ERROR
 
 
 def _is_count(value: object) -> bool:

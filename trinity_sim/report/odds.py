@@ -5,17 +5,22 @@ from typing import Literal
 
 from trinity_sim.report import words
 from trinity_sim.results.ranges import Range, Uncertainty
+from trinity_sim.results.run import Totals
 
 Standing = Literal["pass", "doubtful", "fail"]
 
-SURE = 0.9  # Where no other confidence is asked for, a pass that is less likely is doubtful.
+SURE = 0.9  # A pass that is less likely is doubtful, whatever confidence was asked for.
 
 
 def standing(passes: bool, probability: float | None, confidence: float | None = None) -> Standing:
     """`passes` is the verdict with the figures as they are."""
     if not passes:
         return "fail"
-    return "doubtful" if probability is not None and probability < (confidence or SURE) else "pass"
+    return (
+        "doubtful"
+        if probability is not None and probability < max(SURE, confidence or 0)
+        else "pass"
+    )
 
 
 def chance(probability: float) -> str:
@@ -37,6 +42,14 @@ def with_range(
     value: float, bounds: Range | None, written: Callable[[float], str] = words.duration
 ) -> str:
     return written(value) + aside(bounds, written)
+
+
+def latency(totals: Totals) -> str:
+    """A lower bound has no upper end, so its range is only that of the bound."""
+    if totals.lower_bound and totals.latency_range_s:
+        bound = words.duration(totals.latency_s)
+        return f"{bound} (80% range of that bound: {span(totals.latency_range_s)})"
+    return with_range(totals.latency_s, totals.latency_range_s)
 
 
 def unknowns(uncertainty: Uncertainty) -> list[str]:

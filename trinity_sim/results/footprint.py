@@ -1,7 +1,7 @@
 """The sizes of a model's buffers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
@@ -73,6 +73,12 @@ class Footprint(Result):
     buffers: tuple[BufferFootprint, ...]
     passes: tuple[str, ...]
     warnings: tuple[str, ...]
+    max_memory_bytes: float | None = field(default=None, kw_only=True)  # The budget.
+
+    @property
+    def is_over_budget(self) -> bool:
+        budget_bytes = self.max_memory_bytes
+        return budget_bytes is not None and self.totals.dram_footprint_bytes > budget_bytes
 
     @property
     def has_only_ports(self) -> bool:

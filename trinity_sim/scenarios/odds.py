@@ -9,7 +9,7 @@ from trinity_sim.hardware import Hardware
 from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.scenarios.description import Scenario
-from trinity_sim.scenarios.limits import Limit, Mix, limits_of
+from trinity_sim.scenarios.limits import Limit, limits_of
 from trinity_sim.scenarios.margin import margin_of
 from trinity_sim.scenarios.simulation import Simulation
 from trinity_sim.scenarios.verdict import is_untested
@@ -64,10 +64,11 @@ def _never_starts(scenario: Scenario, result: ScenarioResult) -> bool:
 
 def _tightest(limits: Sequence[Limit]) -> Spread:
     if not (timed := [limit for limit in limits if limit.usage]):
-        return _blended(limits[0].mix)
-    return worst([_blended(limit.mix) for limit in timed], [limit.usage for limit in timed])
+        return _blended(limits[0])
+    return worst([_blended(limit) for limit in timed], [limit.usage for limit in timed])
 
 
-def _blended(mix: Mix) -> Spread:
-    used = {profile: cycles for profile, cycles in mix.items() if cycles}
-    return blend([profile.spread() for profile in used], list(used.values()))
+def _blended(limit: Limit) -> Spread:
+    parts = [(profile.spread(), cycles) for profile, cycles in limit.mix.items() if cycles]
+    parts += [(p.spread().blocking, cycles) for p, cycles in limit.blocking.items() if cycles]
+    return blend(*zip(*parts, strict=True))

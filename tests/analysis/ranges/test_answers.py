@@ -81,3 +81,41 @@ def test_a_lower_bound_has_no_odds(request):
 def test_mobilenet_v1_is_known_within_a_factor_of_four():
     bounds = trinity_sim.simulate("mobilenet-v1").totals.latency_range_s
     assert 2 < bounds.high / bounds.low <= 4
+
+
+def with_own_range(tmp_path, lines):
+    path = tmp_path / "chip.toml"
+    path.write_text(f"format_version = 1\nbase = 'triv2-8tops'\n{lines}")
+    return trinity_sim.simulate(MODEL, path, {"cp.inference_overhead": 0, "cp.layer_overhead": 0})
+
+
+def test_a_doubtful_clock_beside_a_known_array_is_drawn(tmp_path):
+    clock = "clock = { value = '1 GHz', origin = 'assumed', range = ['20 MHz', '500 MHz'] }"
+    run = with_own_range(tmp_path, f"{clock}\ndla.rows = 64\ndla.columns = 64")
+    widest = run.uncertainty.unknowns[0]
+    assert (widest.key, widest.range) == ("clock", "20 MHz to 1 GHz")
+    assert run.totals.latency_range_s.high > 10 * run.totals.latency_s
+
+
+def test_a_range_that_is_not_drawn_is_named(tmp_path, run):
+    found = with_own_range(
+        tmp_path, "dla.cores = { value = 1, origin = 'assumed', range = [1, 4] }"
+    )
+    assert "leaves out dla.cores" in found.uncertainty.explanation
+    assert "leaves out" not in run.uncertainty.explanation
+
+
+@pytest.mark.parametrize("limit", [("--max-memory", "1KiB"), ("--set", "dram.pool=1KiB")])
+def test_a_run_that_is_quick_enough_but_too_large_does_not_pass(tmp_path, limit):
+    page = tmp_path / "page.html"
+    outcome = invoke("run", MODEL, "--rate", "10Hz", *limit, "--html", str(page))
+    assert "Fail: within 100 ms" in outcome.stdout
+    assert 'class="verdict fail"' in page.read_text("utf-8")
+
+
+def test_a_blank_measurement_file_is_replaced_and_a_filled_one_is_not(tmp_path):
+    path = tmp_path / "form.csv"
+    command = "run", MODEL, "--measurements", str(path)
+    assert [invoke(*command).exit_code for _ in range(2)] == [0, 0]
+    path.write_text(filled := path.read_text().replace("-k1,,", "-k1,12.5,", 1))
+    assert (invoke(*command).exit_code, path.read_text()) == (2, filled)

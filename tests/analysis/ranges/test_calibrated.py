@@ -80,7 +80,7 @@ def test_a_printed_file_keeps_its_calibration(board, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [("error = -1", "calibration.error must be given as"), ("eror = 0.1", 'unknown key "eror"')],
+    [("error = 25", "calibration.error must be given as"), ("eror = 0.1", 'unknown key "eror"')],
 )
 def test_a_damaged_table_is_refused(board, tmp_path, line, message):
     damaged = tmp_path / "damaged.toml"

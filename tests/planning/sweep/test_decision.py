@@ -51,7 +51,7 @@ def test_the_smallest_that_is_sure_enough_and_no_odds_beyond_it(case, confidence
     found = {point.settings["dla.columns"]: point.pass_probability for point in result.points}
     expected = {n: run.pass_probability if 2 <= n <= chosen else None for n, run in runs.items()}
     assert found == pytest.approx(expected)
-    assert ("doubtful: it passes" in prose(result)) == (not confidence)
+    assert ("doubtful: it passes" in prose(result)) == (result.verdict.pass_probability < 0.9)
 
 
 def test_where_none_is_sure_the_likeliest_is_named(case):

@@ -35,6 +35,13 @@ def draws_of(hardware: Hardware) -> Sequence[Draw]:
     return _draws(hardware, ranges)
 
 
+def has_own_range(key: str, hardware: Hardware) -> bool:
+    """Whether a file assumes it, and gives it another range than the usual."""
+    known = hardware.provenance(key)
+    is_own = known.plausible != Hardware().provenance(key).plausible
+    return known.origin == "assumed" and is_own and len(set(known.plausible)) > 1
+
+
 _DRAWN_KEYS = [
     key
     for key, spec in FIGURES.items()
@@ -45,7 +52,10 @@ _DRAWN_KEYS = [
 @lru_cache(maxsize=8)
 def _draws(hardware: Hardware, ranges: Ranges) -> list[dict[str, Value]]:
     plausible = dict(ranges)
-    arrays = _arrays(hardware, {key: plausible.pop(key) for key in RATING_KEYS if key in plausible})
+    rating = [key for key in RATING_KEYS if key in plausible]
+    if rating == ["clock"] and has_own_range("clock", hardware):
+        rating = []  # A known array with a doubtful clock has no rating to keep.
+    arrays = _arrays(hardware, {key: plausible.pop(key) for key in rating})
     draws = [dict(_pick(arrays, place)) for place in _places("array")]
     if not hardware.dsp.lanes:
         plausible = {key: ends for key, ends in plausible.items() if not key.startswith("dsp.")}

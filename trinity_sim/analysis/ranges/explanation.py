@@ -1,15 +1,15 @@
 """Why a range is as wide as it is, and which unknowns widen it most."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from trinity_sim.analysis.ranges.draws import RATING_KEYS, Draw, draws_of
+from trinity_sim.analysis.ranges.draws import RATING_KEYS, Draw, draws_of, has_own_range
 from trinity_sim.analysis.ranges.forecast import ENGINE_ERROR
 from trinity_sim.analysis.ranges.probes import measurement_file, probe_for
 from trinity_sim.analysis.ranges.spread import Spread, Vector
-from trinity_sim.analysis.subjects import hardware_info
-from trinity_sim.hardware import FIGURES, Hardware
+from trinity_sim.hardware import FIGURES, Hardware, Stage
 from trinity_sim.results.ranges import Uncertainty, Unknown
 
 _MOST_UNKNOWNS = 3
@@ -20,24 +20,32 @@ _WELL_FED = " The figures as they are describe a well-fed chip, so "
 
 
 def uncertainty_of(spread: Spread, hardware: Hardware) -> Uncertainty:
-    shares = _variance_shares(spread, draws_of(hardware))
+    shares = _variance_shares(spread, draws := draws_of(hardware))
     keys = sorted(shares, key=lambda key: -shares[key])[:_MOST_UNKNOWNS]
-    figures = hardware_info(hardware).parameters
     unknowns = tuple(
-        Unknown(key, shares[key], figures[key].range_text, probe_for(key).sentence)
+        Unknown(key, shares[key], _range_text(key, hardware), probe_for(key).sentence)
         for key in keys
         if shares[key] >= _LEAST_SHARE
     )
     return Uncertainty(
-        *_basis(spread, hardware), unknowns, measurement_file(each.key for each in unknowns)
+        *_basis(spread, hardware, draws), unknowns, measurement_file(each.key for each in unknowns)
     )
 
 
-def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
+def _range_text(key: str, hardware: Hardware) -> str:
+    """Draws also reach the figure's own value."""
+    spec = FIGURES[key]
+    values: list[Any] = [*hardware.provenance(key).plausible, hardware.value(key)]
+    if spec.is_numeric:
+        return f"{spec.text(min(values))} to {spec.text(max(values))}"
+    return " or ".join(map(spec.text, dict.fromkeys(values)))
+
+
+def _basis(spread: Spread, hardware: Hardware, draws: Sequence[Draw]) -> tuple[str, str]:
     if not (validity := hardware.validity):
         return "assumed", (
             "The range covers the assumed figures, at the same TOPS, and the engine's own error "
-            f"of {ENGINE_ERROR:.0%}.{_optimism(spread)}"
+            f"of {ENGINE_ERROR:.0%}.{_optimism(spread)}{_left_out(hardware, draws)}"
         )
     measured = f"error of {validity.error:.1%} on {validity.cases} measured cases"
     if not spread.departures:
@@ -46,6 +54,18 @@ def _basis(spread: Spread, hardware: Hardware) -> tuple[str, str]:
     if more := len(spread.departures) - len(reasons):
         reasons.append(f"and {more} more")
     return "extrapolated", f"The range is wider than the {measured}: {'; '.join(reasons)}."
+
+
+def _left_out(hardware: Hardware, draws: Sequence[Draw]) -> str:
+    keys = [
+        key
+        for key, spec in FIGURES.items()
+        if spec.stage < Stage.SYSTEM
+        and key not in RATING_KEYS
+        and has_own_range(key, hardware)
+        and all(draw.get(key) == draws[0].get(key) for draw in draws)
+    ]
+    return f" It leaves out {', '.join(keys)}, which only sensitivity moves." * bool(keys)
 
 
 def _optimism(spread: Spread) -> str:
@@ -58,6 +78,7 @@ def _optimism(spread: Spread) -> str:
 def _variance_shares(spread: Spread, draws: Sequence[Draw]) -> dict[str, float]:
     """The time's logarithm is fitted as a sum of one curve for each figure."""
     array_keys = [key for key in RATING_KEYS if key in draws[0]]
+    array_keys *= len(array_keys) > 1
     terms = {
         key: _curve([draw[key] for draw in draws], FIGURES[key].is_numeric)
         for key in draws[0]

@@ -37,16 +37,17 @@ def spread_of(
         None if isinstance(content, Metadata) else execution or execute(content, hardware, options)
     )
 
-    def slowdowns() -> Vector:
+    def slowdowns() -> tuple[Vector, Vector | None]:
         if isinstance(content, Metadata):
-            return _bound_slowdowns(model, content, hardware)
+            return _bound_slowdowns(model, content, hardware), None
         assert nominal
         if not nominal.cycles:
-            return np.ones(DRAWS)
+            return np.ones(DRAWS), None
         return Pricing(nominal, options, content, model.rolled()).slowdowns(draws_of(hardware))
 
     if not validity:
-        return Spread(slowdowns(), ENGINE_ERROR)
+        times, stretches = slowdowns()
+        return Spread(times, ENGINE_ERROR, stretches=stretches)
     error = _expected_error(validity)
     departures = [
         *changed_figures(hardware, validity),
@@ -55,7 +56,7 @@ def spread_of(
     if not departures:
         return Spread(np.ones(DRAWS), error)
     # The fit has absorbed the assumed figures' bias, so they only scatter about its answer.
-    distance, scatter = min(1, sum(each.distance for each in departures)), slowdowns()
+    distance, scatter = min(1, sum(each.distance for each in departures)), slowdowns()[0]
     return Spread(
         (scatter / np.median(scatter)) ** distance,
         math.hypot(error, ENGINE_ERROR * math.sqrt(distance)),

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from trinity_sim.graph import Graph
 from trinity_sim.graph.rules.transformer import Attention
 from trinity_sim.hardware import Hardware, Value, target_of
 from trinity_sim.machine import time_group
-from trinity_sim.program import Group
+from trinity_sim.program import Body, Group, Repeat, Stripe
 from trinity_sim.work import Unit
 
 _NEGLIGIBLE = 0.1  # Of the traffic, or of the time.
@@ -27,24 +27,29 @@ _MUCH_SPILLED, _FAR_QUICKER = 0.4, 0.5
 # A schedule that was chosen for a quick array is good for a slow one too, but not the reverse.
 _QUICK_ARRAY: Draw = {"dla.pack_taps": True, "dla.depthwise": "taps"}
 
-_PORT = "dla.single_port"
-_SLOW_PLACE = 0.95
-_ALIKE = 0.05
+_PORT, _FLOW_KEYS = "dla.single_port", ("dla.dataflow", "dla.fold_overlap")
+_COSTLY_FLOW = 1.5
+_ALIKE = 0.05  # In time, for a rolled graph to stand for the whole.
 
 Settings = frozenset[tuple[str, Value]]
 
 
-class _Schedule(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Schedule:
     repricer: Repricer
     cycles: float
     has_chains: bool
+    stops: Vector  # For each group, how often it can give way to another request.
+    stretch_cycles: float  # The longest time between two of those.
 
     @classmethod
     def of(cls, compilation: Compilation, group_cycles: Sequence[float]) -> "_Schedule":
         groups = zip(compilation.program.groups, group_cycles, strict=True)
         chained = sum(cycles for group, cycles in groups if len(group.layers) > 1)
         cycles = sum(group_cycles)
-        return cls(Repricer([compilation], group_cycles), cycles, chained > _NEGLIGIBLE * cycles)
+        stops = np.array([max(1, _stripes(group.body)) for group in compilation.program.groups])
+        repricer, stretch = Repricer([compilation], group_cycles), max(group_cycles / stops)
+        return cls(repricer, cycles, chained > _NEGLIGIBLE * cycles, stops, stretch)
 
 
 class Pricing:
@@ -67,14 +72,17 @@ class Pricing:
             self._graph, self._as_is = graph, _Schedule.of(nominal.compilation, cycles)
         self._schedules: dict[Settings, _Schedule] = {frozenset(): self._as_is}
 
-    def slowdowns(self, draws: Sequence[Draw]) -> Vector:
+    def slowdowns(self, draws: Sequence[Draw]) -> tuple[Vector, Vector]:
+        """Of the whole time, and of the longest stretch that cannot be interrupted."""
         hardware, nominal_cycles = self._hardware, self._as_is.cycles
-        designs, times_s = list(map(hardware.with_values, draws)), np.full(len(draws), np.inf)
+        designs = list(map(hardware.with_values, draws))
+        times_s, stretches_s = found = np.full((2, len(draws)), np.inf)
 
         def offer(schedule: _Schedule, places: list[int]) -> None:
             own = [designs[place] for place in places]
-            priced_s = schedule.repricer(own)[:, 0] / [design.clock for design in own]
-            times_s[places] = np.minimum(times_s[places], priced_s)
+            groups_s = schedule.repricer.by_group(own) / [[design.clock] for design in own]
+            priced = np.array([groups_s.sum(axis=1), (groups_s / schedule.stops).max(axis=1)])
+            found[:, places] = np.where(priced[0] < times_s[places], priced, found[:, places])
 
         quick, may_improve = self._quick_array(draws)
         alike: dict[Settings, list[int]] = defaultdict(list)
@@ -85,14 +93,18 @@ class Pricing:
                 for schedule, own in self._by_port(settings, places, designs).items():
                     offer(schedule, own)
         # The slowest draws make the high end, and are furthest from what was compiled for.
-        slow = draws[np.argsort(times_s)[int(_SLOW_PLACE * len(draws))]]
-        limits, rates = frozenset(self._limits(slow).items()), _changes(slow, RATE_KEYS, hardware)
-        offer(self._schedule(dict(limits) | quick | rates), alike[limits])
+        slowest = np.argsort(times_s)[-len(draws) // 10 :].tolist()
+        for limits, places in alike.items():
+            if len(slow := [place for place in slowest if place in places]) > len(slowest) / 3:
+                rates = self._rates_and_dataflow(draws[slow[-1]])
+                offer(self._schedule(dict(limits) | quick | rates), places)
         for place, draw in enumerate(draws):
             for key, size in _changes(draw, SIZE_KEYS, hardware).items():
-                times_s[place] *= self._schedule({key: size}).cycles / nominal_cycles
-        slowdowns: Vector = times_s / (nominal_cycles / hardware.clock)
-        return slowdowns
+                found[:, place] *= self._schedule({key: size}).cycles / nominal_cycles
+        return (
+            times_s * hardware.clock / nominal_cycles,
+            stretches_s * hardware.clock / self._as_is.stretch_cycles,
+        )
 
     def _quick_array(self, draws: Sequence[Draw]) -> tuple[dict[str, Value], bool]:
         """The choices that would hasten this model, and whether they call for a new schedule."""
@@ -116,6 +128,13 @@ class Pricing:
         if draw.get("dla.keeps", self._hardware.dla.keeps) != "results" and not self._has_attention:
             changes.pop("dsp.link", None)  # Nothing stays on chip for it to carry.
         return changes
+
+    def _rates_and_dataflow(self, draw: Draw) -> dict[str, Value]:
+        """Another dataflow takes new tables of tiles, so it counts only where it costs much."""
+        rates, flow = (_changes(draw, keys, self._hardware) for keys in (RATE_KEYS, _FLOW_KEYS))
+        designs = [self._hardware.with_values(each) for each in (rates, rates | flow)]
+        (plain,), (flowing,) = self._as_is.repricer(designs)
+        return rates | flow if flowing > _COSTLY_FLOW * plain else rates
 
     def _by_port(
         self, settings: Draw, places: Sequence[int], designs: Sequence[Hardware]
@@ -147,6 +166,13 @@ def _draft(graph: Graph, design: Hardware, options: Options) -> _Schedule:
     compilation = compile_for(graph, design, options, measure)
     groups = zip(compilation.program.groups, compilation.estimates, strict=True)
     return _Schedule.of(compilation, [measure(group) or guess for group, guess in groups])
+
+
+def _stripes(body: Body) -> int:
+    return sum(
+        node.times * _stripes(node.body) if isinstance(node, Repeat) else isinstance(node, Stripe)
+        for node in body
+    )
 
 
 def _changes(draw: Draw, keys: Sequence[str], hardware: Hardware) -> dict[str, Value]:

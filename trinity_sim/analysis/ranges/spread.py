@@ -20,6 +20,12 @@ class Spread(NamedTuple):
     slowdowns: Vector  # Time / the time with the figures as they are.
     error: float  # The mean absolute error of a time's logarithm, which is taken as logistic.
     departures: tuple[str, ...] = ()  # From what a calibrated design was measured on.
+    stretches: Vector | None = None  # The same for the longest time that cannot be interrupted.
+
+    @property
+    def blocking(self) -> "Spread":
+        """Of the wait of a request that preempts this one."""
+        return self if self.stretches is None else self._replace(slowdowns=self.stretches)
 
     @property
     def variance(self) -> float:

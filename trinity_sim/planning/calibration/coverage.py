@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trinity_sim.analysis.execution import Execution
 from trinity_sim.analysis.ranges.nearness import traits_of
-from trinity_sim.hardware.validity import Validity
+from trinity_sim.hardware.validity import MOST_ERROR, Validity
 from trinity_sim.planning.calibration.fitting import Fitter
 from trinity_sim.planning.calibration.predictor import Values
 from trinity_sim.planning.calibration.selection import candidate_keys, has_effect
@@ -24,8 +24,8 @@ def validity_of(
     macs, layers = sorted(each.macs for each in traits), sorted(each.layers for each in traits)
     kinds = {kind for each in traits for kind, part in each.shares.items() if part >= _LEAST_SHARE}
     return Validity(
-        error=round(error, 4),
-        fitted_error=round(fitter.error(values), 4),
+        error=min(MOST_ERROR, round(error, 4)),
+        fitted_error=min(MOST_ERROR, round(fitter.error(values), 4)),
         cases=len(seen),
         families=len(families_of(predictor.cases)),
         macs=(macs[0], macs[-1]),

@@ -20,7 +20,7 @@ def footprint_page(footprint: Footprint) -> Page:
     return Page(
         title(footprint),
         f"The model {memory_verdict(footprint)}.",
-        "plain" if totals.fits_pool else "fail",
+        "plain" if totals.fits_pool and not footprint.is_over_budget else "fail",
         cards=[*memory_cards(footprint), *[weights] * bool(totals.weight_bytes)],
         warnings=footprint.warnings,
         sections=[*advice_sections(footprint), *memory_sections(footprint)],
@@ -32,6 +32,8 @@ def footprint_page(footprint: Footprint) -> Page:
 def memory_verdict(result: Footprint) -> str:
     totals, pool = result.totals, size(result.hardware.number("dram.pool"))
     needs = f"needs {words.at_least(totals.lower_bound)}{size(totals.dram_footprint_bytes)}"
+    if result.is_over_budget:
+        return f"{needs} of DRAM, which is over the budget of {size(result.max_memory_bytes or 0)}"
     if totals.fits_pool:
         return f"{needs} of the {pool} DRAM pool"
     return f"{needs} of DRAM, which is over the pool of {pool}"
@@ -49,7 +51,7 @@ def memory_cards(result: Footprint) -> list[Card]:
 
 def advice_sections(result: Footprint) -> Iterator[Section]:
     if isinstance(result, Advised):
-        cells = [[item.change, saving(item), item.reason] for item in result.advice]
+        cells = [[item.change, saving(item, result), item.reason] for item in result.advice]
         rows = Rows(["change", "effect", "why"], cells, is_prose=True)
         yield Section("What to change", introduction(result), tables=[rows])
 

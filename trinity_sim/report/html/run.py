@@ -36,12 +36,15 @@ def run_page(run: Run) -> Page:
     return Page(
         title(run),
         f"One inference{f' of a batch of {batch}' * (batch > 1)} takes {at_least}"
-        f"{odds.with_range(totals.latency_s, totals.latency_range_s)}, bound mostly by "
+        f"{odds.latency(totals)}, bound mostly by "
         f"{BOUNDS[totals.bound]}.{against_target} It {memory_verdict(run)}.",
         tone,
         ruling,
         cards=[
-            *risks.chance_cards(totals.pass_probability, tone if totals.fits_pool else "plain"),
+            *risks.chance_cards(
+                totals.pass_probability,
+                tone if totals.fits_pool and not run.is_over_budget else "plain",
+            ),
             risks.range_card("Latency", at_least, totals.latency_s, totals.latency_range_s, speed),
             *memory_cards(run),
             Card("MAC use", at_most + percent(totals.mac_utilization), "of the array"),
@@ -78,6 +81,8 @@ def _judged(run: Run) -> tuple[Tone, str, str]:
             "Overloaded",
             f" One device cannot keep up with {run.rate.rate_hz:g} Hz.{said}",
         )
+    if run.is_over_budget:
+        return "fail", "Over the budget", said
     return (tone, ruling, said) if totals.fits_pool else ("fail", "Over the pool", said)
 
 

@@ -17,7 +17,7 @@ def advice_text(result: Footprint) -> str:
         return ""
     lines = [paragraph(f"What to change. {introduction(result)}")]
     for rank, item in enumerate(result.advice, 1):
-        lines.append(paragraph(f"{item.change} {saving(item)}", f"{rank:>2}. "))
+        lines.append(paragraph(f"{item.change} {saving(item, result)}", f"{rank:>2}. "))
         lines.append(paragraph(item.reason, "    "))
     return "\n".join(lines)
 
@@ -31,7 +31,7 @@ def introduction(result: Advised) -> str:
     return _METHOD if is_timed else f"{_METHOD} {result.hardware.assumption}"
 
 
-def saving(advice: Advice) -> str:
+def saving(advice: Advice, result: Advised) -> str:
     """As in "Saves 3 MiB (40%), but costs 1 ms (5.0%)."."""
     effects: list[tuple[Callable[[float], str], float, float]] = [
         (duration, advice.saved_latency_s, advice.latency_share),
@@ -46,7 +46,12 @@ def saving(advice: Advice) -> str:
         for sign in (1, -1)
     )
     area = f", for {percent(advice.area_share)} more area" * (advice.area_share >= _LEAST_SHOWN)
-    verdicts = {None: "", True: " That meets the target.", False: " That still misses the target."}
+    was_met = isinstance(result, AdvisedRun) and result.totals.latency_s <= (result.allowed_s or 0)
+    verdicts = {
+        None: "",
+        True: " That meets the target." * (not was_met),
+        False: " That misses the target.",
+    }
     return (
         f"Saves {saved}{f', but costs {lost}' * bool(lost)}{area}.{verdicts[advice.meets_target]}"
     )

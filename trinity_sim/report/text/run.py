@@ -49,7 +49,7 @@ def timing_facts(run: Run) -> Iterator[tuple[str, str]]:
     per_batch = f" for a batch of {batch}" if batch > 1 else ""
     yield (
         "Latency",
-        f"{at_least}{odds.with_range(totals.latency_s, totals.latency_range_s)}{per_batch}, "
+        f"{at_least}{odds.latency(totals)}{per_batch}, "
         f"{at_most}{words.number(totals.fps)} frames a second",
     )
     if run.allowed_s:
@@ -101,6 +101,9 @@ def verdict(run: Run, allowed_s: float) -> str:
     totals, allowed = run.totals, duration(allowed_s)
     if totals.latency_s <= allowed_s and totals.lower_bound:
         return f"Unknown: a lower bound cannot show that {allowed} is met."
+    if totals.latency_s <= allowed_s and (run.is_over_budget or not totals.fits_pool):
+        limit = "budget" if run.is_over_budget else "pool"
+        return f"Fail: within {allowed} with the figures as they are, but over the memory {limit}."
     probability = totals.pass_probability
     standing = odds.standing(totals.latency_s <= allowed_s, probability)
     fit = "over" if standing == "fail" else "within"

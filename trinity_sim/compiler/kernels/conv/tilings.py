@@ -31,7 +31,6 @@ NARROWEST_CHANNELS = 8
 _WIDE_CHANNELS = 32
 _FEW_TILES = 32
 _LEAST_TILE_BYTES = 2048  # Many smaller tiles cannot pay for their commands.
-_CRAMPED_ACCUMULATOR_BYTES = 4096
 _PIXELS_PER_NARROW_CHANNEL = 32  # With more pixels, cutting those saves space more cheaply.
 
 
@@ -51,8 +50,8 @@ class Tiling(NamedTuple):
 
 def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     """Where space `is_cramped`, tiles go down to one element, and may be single-buffered."""
-    enlarged = conv.rows.scale * conv.columns.scale
-    is_cramped |= 0 < hardware.dla.accumulator < _CRAMPED_ACCUMULATOR_BYTES * enlarged
+    # An accumulator does not grow with the buffer, so a larger buffer needs the same small tiles.
+    is_cramped |= hardware.dla.accumulator > 0
     images, rows, columns, outs, ins = extents = _extents(conv, hardware, is_cramped)
     batch, height, width, channels, _ = conv.sizes
     one_region = (images == batch) & (rows == height) & (columns == width)
@@ -69,8 +68,7 @@ def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     if conv.pinned and conv.pinned.order:
         order = ORDERS.index((IMAGES, *map(_LETTERS.get, conv.pinned.order)))  # type: ignore[arg-type]
         ways, spilling = [(order, False, np.arange(1))], [False, True]
-    # A larger buffer holds a second slot of every tile, but an accumulator does not grow with it.
-    slots = (2, 1) if is_cramped or conv.pinned or hardware.dla.accumulator else (2,)
+    slots = (2, 1) if is_cramped or conv.pinned else (2,)
     chosen = [
         (order, fills, count, spills, tiles)
         for count, spills, (order, fills, tiles) in itertools.product(slots, spilling, ways)
@@ -104,9 +102,6 @@ def _extents(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Count:
     tiles = math.prod(conv.sizes) / (pixels * outs * ins)
     tile = *regions.T[:, :, None, None], outs, ins
     pays = (tiles <= _FEW_TILES) | (_tile_bytes(conv, tile) >= _LEAST_TILE_BYTES) | is_cramped
-    if accumulator := hardware.dla.accumulator:
-        stored = pixels * conv.rows.scale * conv.columns.scale
-        pays |= stored * outs * PARTIAL_SUM_BYTES * 32 >= accumulator
     # Narrow tiles are for a small layer, or for one whose weights would not fit otherwise.
     is_heavy = conv.taps * _WIDE_CHANNELS**2 > 2 * _LEAST_TILE_BYTES
     may_be_narrow = (tiles <= _FEW_TILES) | (is_heavy or is_cramped)
