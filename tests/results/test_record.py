@@ -1,20 +1,19 @@
+import dataclasses
 import pickle
 import sys
-from dataclasses import dataclass
 
 import pytest
 
 import trinity_sim
+from trinity_sim.results.ranges import Range
 from trinity_sim.results.record import Record, Result
 
 
-@dataclass(frozen=True)
 class Point(Record):
     x: int
     extra: dict[str, int] | None
 
 
-@dataclass(frozen=True)
 class Curve(Result):
     points: tuple[Point, ...]
     warnings: tuple[str, ...] = ()
@@ -49,3 +48,18 @@ def test_without_pandas_the_refusal_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(trinity_sim.TrinitySimError, match="pip install pandas"):
         CURVE.points.to_dataframe()
+
+
+def test_a_record_is_a_frozen_dataclass():
+    bounds = Range(1, high=2)
+    assert dataclasses.replace(bounds, low=0) == Range(0, 2) != bounds
+    assert (dataclasses.asdict(bounds), repr(bounds)) == (
+        {"low": 1, "high": 2},
+        "Range(low=1, high=2)",
+    )
+    assert {bounds, pickle.loads(pickle.dumps(bounds))} == {bounds}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        bounds.low = 3
+    for wrong in ({"low": 1}, {"low": 1, "high": 2, "middle": 3}):
+        with pytest.raises(TypeError, match="has the fields low, high"):
+            Range(**wrong)

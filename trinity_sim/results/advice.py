@@ -1,14 +1,12 @@
 """Changes that would save time or memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.record import Record
 from trinity_sim.results.run import Run
 
 
-@dataclass(frozen=True)
 class Advice(Record):
     """One change, simulated on its own. Savings do not add up, and a negative one is a cost."""
 
@@ -26,12 +24,10 @@ class Advice(Record):
     meets_target: bool | None = None  # Where a rate or a latency was asked for.
 
 
-@dataclass(frozen=True, kw_only=True)
-class AdvisedRun(Run):
+class AdvisedRun(Run, kw_only=True):
     advice: tuple[Advice, ...]  # The largest share saved, of time x area or of memory, first.
 
 
-@dataclass(frozen=True)
 class AdvisedFootprint(Footprint):
     advice: tuple[Advice, ...]  # The most memory saved first.
 

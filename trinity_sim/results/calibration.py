@@ -1,12 +1,9 @@
 """Hardware figures fitted to measurements."""
 
-from dataclasses import dataclass
-
 from trinity_sim.results.record import Record, Result, not_in_json
 from trinity_sim.results.subjects import HardwareInfo
 
 
-@dataclass(frozen=True)
 class FittedFigure(Record):
     key: str
     value: object  # In base units.
@@ -17,7 +14,6 @@ class FittedFigure(Record):
     reason: str  # Why it was chosen. Empty if the user named it.
 
 
-@dataclass(frozen=True)
 class CalibratedCase(Record):
     name: str
     measured_cycles: float
@@ -28,7 +24,6 @@ class CalibratedCase(Record):
     suspect: bool  # No fit saw it.
 
 
-@dataclass(frozen=True)
 class Calibration(Result):
     measurements: str
     hardware: HardwareInfo  # With the fitted figures.

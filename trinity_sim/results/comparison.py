@@ -1,13 +1,10 @@
 """Predicted times beside measured ones."""
 
-from dataclasses import dataclass
-
 from trinity_sim.results.ranges import Range
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class ComparedCase(Record):
     name: str
     line: int  # In the measurement file.
@@ -23,7 +20,6 @@ class ComparedCase(Record):
     predicted_range_s: Range | None = None
 
 
-@dataclass(frozen=True)
 class Comparison(Result):
     measurements: str  # The file.
     sha256: str  # Of that file.

@@ -1,13 +1,10 @@
 """Two runs side by side."""
 
-from dataclasses import dataclass
-
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.run import Totals
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class Side(Record):
     model: ModelInfo
     hardware: HardwareInfo
@@ -15,14 +12,12 @@ class Side(Record):
     totals: Totals
 
 
-@dataclass(frozen=True)
 class FigureChange(Record):
     key: str
     a: str
     b: str
 
 
-@dataclass(frozen=True)
 class LayerChange(Record):
     """A layer of both sides, or of one, when the other's figures are None."""
 
@@ -38,7 +33,6 @@ class LayerChange(Record):
     b_bound: str | None
 
 
-@dataclass(frozen=True)
 class Diff(Result):
     """Every change is B minus A."""
 

@@ -1,13 +1,12 @@
 """The sizes of a model's buffers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class TensorFootprint(Record):
     """An input or an output, as the application must allocate it."""
 
@@ -28,7 +27,6 @@ class TensorFootprint(Record):
     zero_point: int | None  # In the device's type.
 
 
-@dataclass(frozen=True)
 class BufferFootprint(Record):
     """One buffer, in DRAM or on chip."""
 
@@ -44,7 +42,6 @@ class BufferFootprint(Record):
     last_group: int
 
 
-@dataclass(frozen=True)
 class MemoryTotals(Record):
     """The sizes of a whole model."""
 
@@ -60,7 +57,6 @@ class MemoryTotals(Record):
     lower_bound: bool  # Some work is unknown, so the true figures can only be larger.
 
 
-@dataclass(frozen=True)
 class Footprint(Result):
     """The buffers of one inference."""
 

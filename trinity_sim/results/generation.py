@@ -1,7 +1,6 @@
 """The time and the memory of a prompt and its reply."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Records, Result, not_in_json
@@ -9,7 +8,6 @@ from trinity_sim.results.run import Totals
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class TokenStep(Record):
     """A step after the prompt that was simulated. Those between are interpolated."""
 
@@ -18,7 +16,6 @@ class TokenStep(Record):
     bound: str
 
 
-@dataclass(frozen=True)
 class OperatorTime(Record):
     """The time of all layers of one kind, in the prompt and in the first step after it."""
 
@@ -28,7 +25,6 @@ class OperatorTime(Record):
     decode_s: float
 
 
-@dataclass(frozen=True)
 class ContextPoint(Record):
     """A prompt of some length, and the token after it."""
 
@@ -41,7 +37,6 @@ class ContextPoint(Record):
     dram_footprint_bytes: int
 
 
-@dataclass(frozen=True)
 class Generation(Result):
     model: ModelInfo
     hardware: HardwareInfo
@@ -66,7 +61,7 @@ class Generation(Result):
     operators: tuple[OperatorTime, ...]
     assumption: str
     warnings: tuple[str, ...]
-    _survey: Callable[[], tuple[ContextPoint, ...]] = not_in_json(compare=False)  # noqa: RUF009
+    _survey: Callable[[], tuple[ContextPoint, ...]] = not_in_json(compare=False)
     first_token_range_s: Range | None = None  # These four are None if ranges were left out.
     tokens_per_s_range: Range | None = None
     total_range_s: Range | None = None

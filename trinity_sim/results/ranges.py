@@ -1,11 +1,8 @@
 """How sure a time is."""
 
-from dataclasses import dataclass
-
 from trinity_sim.results.record import Record, not_in_json
 
 
-@dataclass(frozen=True)
 class Range(Record):
     """The 10th and the 90th percentile."""
 
@@ -13,7 +10,6 @@ class Range(Record):
     high: float
 
 
-@dataclass(frozen=True)
 class Unknown(Record):
     """An assumed figure that widens a range."""
 
@@ -23,7 +19,6 @@ class Unknown(Record):
     measurement: str  # What would settle it.
 
 
-@dataclass(frozen=True)
 class Uncertainty(Record):
     """Why a range is as wide as it is."""
 

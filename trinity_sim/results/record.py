@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, dataclass_transform, get_args, get_origin, get_type_hints
 
 SCHEMA_VERSION = 1
 
@@ -13,14 +13,41 @@ def not_in_json(*, compare: bool = True) -> Any:
     return dataclasses.field(repr=False, compare=compare, metadata={"json": False})
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Record:
-    """A tuple or a mapping of records becomes a table, which has `to_dataframe()`."""
+    """A frozen dataclass. All share these methods, since generating them slows every start.
 
-    def __post_init__(self) -> None:
-        kind: type = type(self)
-        for name, table in _table_fields(kind):
-            object.__setattr__(self, name, table(getattr(self, name)))
+    A tuple or a mapping of records becomes a table, which has `to_dataframe()`.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls, *, kw_only: bool = False) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclasses.dataclass(cls, init=False, repr=False, eq=False, kw_only=kw_only)
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        kind: Any = type(self)
+        defaults, tables = _layout(kind)
+        own = defaults | dict(zip(kind.__match_args__, values, strict=False)) | named
+        if len(own) > len(defaults) or any(each is dataclasses.MISSING for each in own.values()):
+            raise TypeError(f"{kind.__name__} has the fields {', '.join(defaults)}")
+        vars(self).update(own, **{name: table(own[name]) for name, table in tables})
+
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot change the field {name!r}")
+
+    __delattr__ = __setattr__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _values(other, "compare") == _values(self, "compare")
+
+    def __hash__(self) -> int:
+        return hash(tuple(_values(self, "compare").values()))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in _values(self, "repr").items())
+        return f"{type(self).__name__}({shown})"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, in base units."""
@@ -33,12 +60,11 @@ class Record:
         return to_fragment(self)
 
 
-@dataclasses.dataclass(frozen=True)
 class Result(Record):
     """The answer of one command."""
 
-    def __init_subclass__(cls) -> None:
-        cls.__repr__ = _outline  # type: ignore[method-assign, assignment]
+    def __repr__(self) -> str:
+        return _outline(self)
 
     def to_dict(self) -> dict[str, Any]:
         return {"schema_version": SCHEMA_VERSION, **super().to_dict()}
@@ -73,7 +99,15 @@ class RecordsByName(dict[str, Record]):
         return Records(self.values()).to_dataframe().set_axis(list(self))
 
 
+def _values(record: Any, flag: str) -> dict[str, Any]:
+    return {f.name: getattr(record, f.name) for f in dataclasses.fields(record) if getattr(f, flag)}
+
+
 @functools.cache
+def _layout(record: type) -> tuple[dict[str, Any], list[tuple[str, type]]]:
+    return {f.name: f.default for f in dataclasses.fields(record)}, _table_fields(record)
+
+
 def _table_fields(record: type) -> list[tuple[str, type]]:
     tables: list[tuple[str, type]] = []
     for name, hint in get_type_hints(record).items():

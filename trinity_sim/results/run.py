@@ -1,7 +1,6 @@
 """The footprints and the timing of one inference."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from trinity_sim.results.footprint import Footprint, MemoryTotals
@@ -11,7 +10,6 @@ from trinity_sim.results.record import Record, not_in_json
 PHYSICAL_CAVEAT = "Energy and area are for comparing designs, not for sign-off."
 
 
-@dataclass(frozen=True)
 class Totals(MemoryTotals):
     """The sizes, the time and the cost of a whole inference."""
 
@@ -35,7 +33,6 @@ class Totals(MemoryTotals):
     pass_probability: float | None = None  # Of a rate or a budget. None for a lower bound.
 
 
-@dataclass(frozen=True)
 class LayerTiming(Record):
     """One layer's part in a run."""
 
@@ -63,7 +60,6 @@ class LayerTiming(Record):
     host_reason: str | None
 
 
-@dataclass(frozen=True)
 class GroupSpan(Record):
     """Layers that run together. Buffers' lifetimes count in groups."""
 
@@ -74,7 +70,6 @@ class GroupSpan(Record):
     cores: int = 1  # Of the DLA, which all do what the timeline shows.
 
 
-@dataclass(frozen=True)
 class RateLoad(Record):
     """What inferences at a given rate ask of the device."""
 
@@ -94,7 +89,6 @@ class Activity(NamedTuple):
     dram_bytes: float  # In whole bursts.
 
 
-@dataclass(frozen=True)
 class Run(Footprint):
     """The buffers and the timing of one inference."""
 
@@ -105,7 +99,7 @@ class Run(Footprint):
     rate: RateLoad | None
     assumption: str
     timeline: tuple[Activity, ...] = not_in_json()
-    _listing: Callable[[], str] = not_in_json(compare=False)  # noqa: RUF009
+    _listing: Callable[[], str] = not_in_json(compare=False)
     uncertainty: Uncertainty | None = None
     max_latency_s: float | None = None  # The budget, if one was given.
 

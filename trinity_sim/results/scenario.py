@@ -1,7 +1,6 @@
 """What became of several streams that share the devices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from trinity_sim.results.ranges import Range, Uncertainty
@@ -9,7 +8,6 @@ from trinity_sim.results.record import Record, Result, not_in_json
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class Latency(Record):
     """Seconds, over the completed requests. Each is None if none completed."""
 
@@ -20,7 +18,6 @@ class Latency(Record):
     max: float | None
 
 
-@dataclass(frozen=True)
 class Epoch(Record):
     samples: int  # Fewer than a whole epoch's if the duration cut it short.
     start_s: float
@@ -28,7 +25,6 @@ class Epoch(Record):
     emitted_at: tuple[int, ...]  # Sample numbers within the epoch, from 1.
 
 
-@dataclass(frozen=True)
 class Tokens(Record):
     """Of a generating stream's completed replies."""
 
@@ -43,7 +39,6 @@ class Tokens(Record):
     reply_s: Latency  # From its submission to its last token.
 
 
-@dataclass(frozen=True)
 class StreamOutcome(Record):
     """If it generates, its latencies and their parts run to the first token."""
 
@@ -82,7 +77,6 @@ class StreamOutcome(Record):
         return [(t.deadline_s, t.latency_s.max) for t in timed if t.deadline_s and t.latency_s.max]
 
 
-@dataclass(frozen=True)
 class Utilization(Record):
     """Shares of the time until the duration is over and the queue has drained."""
 
@@ -91,7 +85,6 @@ class Utilization(Record):
     host: float
 
 
-@dataclass(frozen=True)
 class ProductMemory(Record):
     peak_bytes: int
     peak_parts: Mapping[str, int]  # resident (programs and weights) and in_flight.
@@ -111,7 +104,6 @@ class DeviceSpan(NamedTuple):
     is_late: bool  # Its request missed a deadline or was cancelled.
 
 
-@dataclass(frozen=True)
 class ScenarioResult(Result):
     name: str
     sha256: str  # Of the scenario and its models.

@@ -1,14 +1,12 @@
 """How far the assumed figures can move an answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Result
 from trinity_sim.results.subjects import HardwareInfo, ModelInfo
 
 
-@dataclass(frozen=True)
 class Interval(Record):
     """A quantity with the figures as they are, and the least and the most that were found."""
 
@@ -21,7 +19,6 @@ class Interval(Record):
         return (self.high - self.low) / (self.nominal or 1)
 
 
-@dataclass(frozen=True)
 class FigureEffect(Record):
     """One figure moved over its range, with all others as they are."""
 
@@ -40,7 +37,6 @@ class FigureEffect(Record):
     turning_settings: tuple[str, ...]  # At which a scenario's verdict is another.
 
 
-@dataclass(frozen=True)
 class Spread(Interval):
     """`low` and `high` come from real runs with every figure at its best, or worst, at once."""
 
@@ -50,7 +46,6 @@ class Spread(Interval):
     high_settings: Mapping[str, str]
 
 
-@dataclass(frozen=True)
 class Sensitivity(Result):
     model: ModelInfo
     hardware: HardwareInfo

@@ -1,12 +1,10 @@
 """What a result is about: the model and the hardware."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from trinity_sim.results.record import Record, not_in_json
 
 
-@dataclass(frozen=True)
 class ModelInfo(Record):
     """Which model a result is about."""
 
@@ -16,7 +14,6 @@ class ModelInfo(Record):
     batch: int
 
 
-@dataclass(frozen=True)
 class Parameter(Record):
     """One hardware figure, with where it comes from."""
 
@@ -30,7 +27,6 @@ class Parameter(Record):
     is_overridden: bool = not_in_json()  # By `--set`, so the hardware's name does not tell it.
 
 
-@dataclass(frozen=True)
 class HardwareInfo(Record):
     """Which hardware a result is about."""
 

@@ -1,7 +1,7 @@
 """Many designs side by side, and the smallest one that is enough."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from trinity_sim.results.ranges import Range, Uncertainty
@@ -10,7 +10,6 @@ from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.results.subjects import HardwareInfo
 
 
-@dataclass(frozen=True)
 class SweepPoint(Record):
     """One model or scenario on one design. With an `error`, what was not found is None."""
 
@@ -41,7 +40,6 @@ class SweepPoint(Record):
         return self.fps or self.tokens_per_s
 
 
-@dataclass(frozen=True)
 class Robustness(Record):
     """A design with its assumed figures moved within their ranges, the varied ones excepted."""
 
@@ -52,7 +50,6 @@ class Robustness(Record):
     error: str | None = None  # Why it cannot run there.
 
 
-@dataclass(frozen=True)
 class BreakEven(Record):
     """The value of one figure at which a verdict turns, with all others as they are."""
 
@@ -62,7 +59,6 @@ class BreakEven(Record):
     sentence: str  # Such as "holds with dram.bandwidth down to 9.1 GB/s".
 
 
-@dataclass(frozen=True)
 class Verdict(Record):
     """The smallest design that meets the target, or else the one that comes closest.
 
@@ -92,7 +88,6 @@ class Verdict(Record):
     )
 
 
-@dataclass(frozen=True)
 class Sweep(Result):
     models: tuple[str, ...]
     hardware: str  # What the varied figures are set on, unless `hardware` is itself varied.

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trinity_sim.compiler.kernels.base import Problem
+from trinity_sim.compiler.kernels.base import Places, Problem
 from trinity_sim.compiler.kernels.table import Column
 from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.groupings import groupings_of
+from trinity_sim.compiler.schedule.groups import Grouping
 from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
 from trinity_sim.hardware import Hardware
 from trinity_sim.work import Unit
@@ -60,6 +61,29 @@ class Routes(NamedTuple):
     needed: frozenset[int]  # The problems that its edges pose.
 
 
+class _Room(NamedTuple):
+    """What all the moves of one grouping share."""
+
+    holder_bytes: int
+    own_bytes: int  # For its rings, if they lie in another memory than the whole tensors.
+    least_bytes: int
+    wanted_bytes: int
+    is_cramped: bool
+    problems: dict[Places, int]
+
+    @classmethod
+    def of(cls, grouping: Grouping, capacity: dict[Unit, int], wanted_bytes: list[int]) -> "_Room":
+        kernel, unit = grouping.kernel, grouping.kernel.unit
+        return cls(
+            capacity[grouping.holder],
+            capacity[unit] * (unit is not grouping.holder),
+            kernel.least_space_bytes,
+            wanted_bytes[grouping.end] * (grouping.cores == 1 and unit is Unit.DLA),
+            capacity[unit] < kernel.comfortable_bytes,
+            {},
+        )
+
+
 def capacity_of(unit: Unit, workload: Workload, hardware: Hardware) -> int:
     size_bytes = hardware.capacity_bytes.get(hardware.memory_of(unit), sys.maxsize)
     return size_bytes - workload.resident_bytes * (unit is Unit.DLA)
@@ -79,47 +103,38 @@ def _routes(workload: Workload, capacities: tuple[int, ...]) -> Routes:
     capacity = dict(zip(Unit, capacities, strict=True))
     residency, problems, wanted_bytes = _for_all_capacities(workload)
 
-    def room_bytes(move: Move) -> int:
-        grouping = move.grouping
-        left_bytes, unit = capacity[grouping.holder] - move.held_bytes, grouping.kernel.unit
-        return left_bytes if unit is grouping.holder or left_bytes < 0 else capacity[unit]
-
+    rooms = {
+        grouping: _Room.of(grouping, capacity, wanted_bytes)
+        for own in groupings_of(workload)
+        for grouping in own
+    }
     reached: list[dict[OnChip, None]] = [{OnChip(): None} for _ in range(len(workload.tasks) + 1)]
-    moves: dict[tuple[int, OnChip], list[Move]] = {}
+    moves: dict[tuple[int, OnChip], list[tuple[Move, int]]] = {}  # Each with its room.
     for cut, states in enumerate(reached[:-1]):
         for state in _most_promising(list(states), cut):
-            moves[cut, state] = [
-                move
-                for move in residency.moves_from(cut, state)
-                if room_bytes(move) >= move.grouping.kernel.least_space_bytes
-            ]
-            for move in moves[cut, state]:
-                reached[move.grouping.end][move.after] = None
+            moves[cut, state] = own = []
+            for move in residency.moves_from(cut, state):
+                room = rooms[move.grouping]
+                if (left_bytes := room.holder_bytes - move.held_bytes) >= 0 and (
+                    room_bytes := room.own_bytes or left_bytes
+                ) >= room.least_bytes:
+                    own.append((move, room_bytes))
+                    reached[move.grouping.end][move.after] = None
     moves[len(workload.tasks), OnChip()] = []
 
     numbers = {state: number for number, state in enumerate(moves)}
     trips = [task.trips for task in workload.tasks]
     rows, taken = [], []
     for source, own in enumerate(moves.values()):
-        for move in own:
-            grouping, places, after, *_ = move
+        for move, room_bytes in own:
+            grouping, places, after, _, _, spilled_bytes = move
             if target := numbers.get((grouping.end, after)):
-                kernel, size_bytes = grouping.kernel, capacity[grouping.kernel.unit]
-                problem = Problem(
-                    kernel, places, size_bytes < kernel.comfortable_bytes, grouping.cores
-                )
-                may_prefetch = grouping.cores == 1 and kernel.unit is Unit.DLA
-                room = room_bytes(move), wanted_bytes[grouping.end] * may_prefetch
-                rows.append(
-                    (
-                        source,
-                        target,
-                        problems.number(problem),
-                        *room,
-                        move.spilled_bytes,
-                        trips[grouping.start],
-                    )
-                )
+                room = rooms[grouping]
+                if (problem := room.problems.get(places)) is None:
+                    posed = Problem(grouping.kernel, places, room.is_cramped, grouping.cores)
+                    problem = room.problems[places] = problems.number(posed)
+                sizes = room_bytes, room.wanted_bytes, spilled_bytes
+                rows.append((source, target, problem, *sizes, trips[grouping.start]))
                 taken.append(move)
     columns = np.array(rows, float).T
     edges = Edges(*columns[:3].astype(int), *columns[3:])
