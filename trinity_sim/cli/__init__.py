@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import gc
 import importlib
+import importlib.util
 import io
 import os
 import sys
@@ -67,6 +68,12 @@ def _exit_at_once(status: list[int]) -> None:
         os._exit(status[0])
 
 
+def _spare_package_init(name: str) -> None:
+    """Its modules then import as usual, but the package itself offers no names."""
+    if name not in sys.modules and (spec := importlib.util.find_spec(name)):
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A name must print in any locale.
@@ -77,6 +84,7 @@ def main() -> None:
     status = [OWN_FAULT]
     atexit.register(_exit_at_once, status)  # It runs last, since it is registered first.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting threads only slows the import.
+    _spare_package_init("simpy")  # It looks up its own version, which takes 7% of a run.
     try:
         cli(prog_name="trinity-sim")
     except SystemExit as end:

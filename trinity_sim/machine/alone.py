@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-import simpy
+from simpy.core import Environment
+from simpy.resources.resource import Resource
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.hardware import Hardware, Target, target_of
@@ -102,9 +103,9 @@ def time_stripes(
     return sorted(stripes), cast(GroupTiming, timing).cycles
 
 
-def _lone_device(target: Target, rival_bytes: float = 0) -> tuple[simpy.Environment, Device]:
-    env = simpy.Environment()
+def _lone_device(target: Target, rival_bytes: float = 0) -> tuple[Environment, Device]:
+    env = Environment()
     dram = Dram(env, target.link.port_bytes_per_cycle)
     if rival_bytes:
         dram.start(lambda: None, rival_bytes)
-    return env, Device(env, dram, simpy.Resource(env), target)
+    return env, Device(env, dram, Resource(env), target)

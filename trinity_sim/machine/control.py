@@ -3,7 +3,9 @@
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
-import simpy
+from simpy.core import Environment
+from simpy.events import Event
+from simpy.resources.resource import Resource
 
 from trinity_sim.hardware import Target
 from trinity_sim.hardware.costs import overhead_cycles
@@ -26,9 +28,7 @@ class _Run(NamedTuple):
 class Device:
     """It owns neither the clock, nor DRAM, nor the host, so several devices can share them."""
 
-    def __init__(
-        self, env: simpy.Environment, dram: Dram, host: simpy.Resource, target: Target
-    ) -> None:
+    def __init__(self, env: Environment, dram: Dram, host: Resource, target: Target) -> None:
         self._env = env
         self._dram = dram
         self._host = host
@@ -39,7 +39,7 @@ class Device:
 
     def run(
         self, group: Group, *, exact: bool, at_stripe: Callable[[], Process] | None = None
-    ) -> Generator[simpy.Event, Any, GroupTiming]:
+    ) -> Generator[Event, Any, GroupTiming]:
         """Run one group until its engines drain. Only a device alone on DRAM may skip periods.
 
         The control processor waits for `at_stripe` before it issues each stripe. The host,
@@ -75,7 +75,7 @@ class Device:
             self._host.release(host)
         return meter.summary(group, self._target, overhead)
 
-    def drained(self) -> simpy.Event:
+    def drained(self) -> Event:
         """Happens once every command issued so far has finished."""
         lasts = [engine.queue[-1] for engine in self._engines.values() if engine.queue]
         return self._env.all_of([job.finish_event(self._env) for job in lasts])

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import simpy
+from simpy.core import Environment
 
 from trinity_sim.hardware import Target
 from trinity_sim.machine.fast_forward import Mark
@@ -24,7 +24,7 @@ MAX_SLICES = 2_000
 
 
 class Meter:
-    def __init__(self, env: simpy.Environment, steps: Sequence[Step]) -> None:
+    def __init__(self, env: Environment, steps: Sequence[Step]) -> None:
         self.counters = [0] * (len(steps) * COUNTERS_PER_STEP + 1)  # The last counts stripes.
         self.extrapolated = False
         self._env = env

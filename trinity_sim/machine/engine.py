@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Hashable
 from typing import Any, TypeAlias
 
-import simpy
+from simpy.core import Environment
+from simpy.events import Event
 
 from trinity_sim.machine.memory import Dram, Flow
 from trinity_sim.machine.steps import INPUT_STALL, ISSUE_STALL, OUTPUT_STALL, Step
 
-Process: TypeAlias = Generator[simpy.Event, Any, None]
+Process: TypeAlias = Generator[Event, Any, None]
 
 
 class Job:
@@ -27,7 +28,7 @@ class Job:
         self.on_finish: list[Callable[[], object]] = []
         self.finished = False
 
-    def finish_event(self, env: simpy.Environment) -> simpy.Event:
+    def finish_event(self, env: Environment) -> Event:
         event = env.event()
         self.on_finish.append(event.succeed)
         return event
@@ -36,7 +37,7 @@ class Job:
 class Engine:
     def __init__(
         self,
-        env: simpy.Environment,
+        env: Environment,
         dram: Dram,
         client: Hashable,
         report: Callable[[Step, int, int], None],
@@ -76,14 +77,14 @@ class Engine:
         self._due_cycle = self._start_cycle + delay
         self._env.timeout(delay).callbacks.append(self._move if step.port_bytes else self._finish)
 
-    def _move(self, _: simpy.Event) -> None:
+    def _move(self, _: Event) -> None:
         step = self.queue[0].step
         rate = step.port_bytes / step.cycles
         self._flow = self._dram.start(
             self._finish, step.port_bytes, rate, step.cores, self._client, step.gives_way
         )
 
-    def _finish(self, _: simpy.Event | None = None) -> None:
+    def _finish(self, _: Event | None = None) -> None:
         job = self.queue.popleft()
         job.finished = True
         job.waits.clear()  # Otherwise each job would keep all earlier ones alive.

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from operator import attrgetter
 
-import simpy
+from simpy.core import Environment
+from simpy.events import Event
 
 _ROUNDING = 1e-9  # Keeps float error from adding a cycle.
 
@@ -32,12 +33,12 @@ class Dram:
     quicker array could then make the same commands slower.
     """
 
-    def __init__(self, env: simpy.Environment, bytes_per_cycle: float) -> None:
+    def __init__(self, env: Environment, bytes_per_cycle: float) -> None:
         self._env = env
         self._bytes_per_cycle = bytes_per_cycle
         self._flows: list[Flow] = []
         self._divided_at = env.now
-        self._timer: simpy.Event | None = None
+        self._timer: Event | None = None
         self._due_cycle = math.inf
 
     def start(
@@ -103,7 +104,7 @@ class Dram:
             spare, weight = spare - share, weight - own[0].weight
         return soonest
 
-    def _on_timer(self, timer: simpy.Event) -> None:
+    def _on_timer(self, timer: Event) -> None:
         if timer is self._timer:  # Otherwise the port was divided again since it was set.
             self._due_cycle = math.inf
             self._redivide()

@@ -4,16 +4,15 @@ import math
 from contextlib import suppress
 from typing import NamedTuple
 
-import simpy
-from simpy.core import EmptySchedule
-from simpy.resources.resource import Release, Request
+from simpy.core import EmptySchedule, Environment
+from simpy.resources.resource import Release, Request, Resource
 
 from trinity_sim.hardware import Hardware
 from trinity_sim.hardware.link import Link
 from trinity_sim.machine import Dram, Process
 
 
-class Host(simpy.Resource):
+class Host(Resource):
     """One core, first come first served, which counts its busy time."""
 
     busy_cycles: float = 0
@@ -33,7 +32,7 @@ class Board:
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
         self.link = Link.of(hardware)
-        self.env = simpy.Environment()
+        self.env = Environment()
         self.dram = Dram(self.env, self.link.port_bytes_per_cycle)
         self.host = Host(self.env)
         self.busy_devices = 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-import simpy
+from simpy.events import Event
 
 from trinity_sim.machine import Process
 from trinity_sim.scenarios.board import Board
@@ -41,7 +41,7 @@ class _Context:
     device: int = 0
     since_cycle: int = 0
     saved_bytes: int = 0
-    resume: simpy.Event | None = None
+    resume: Event | None = None
 
 
 class Driver:
@@ -98,7 +98,7 @@ class Driver:
             self._decision_due = True
             self._env.timeout(0).callbacks.append(self._decide)
 
-    def _decide(self, _: simpy.Event) -> None:
+    def _decide(self, _: Event) -> None:
         # It waits for the rest of its cycle, so that requests that arrive together compete fairly.
         if self._env.peek() == self._env.now:
             self._env.timeout(0).callbacks.append(self._decide)
@@ -202,7 +202,7 @@ class Driver:
         if request.cancelled:
             raise _Cancelled
 
-    def _wait(self, request: Request) -> simpy.Event:
+    def _wait(self, request: Request) -> Event:
         """Happens when it has a device again, or is cancelled."""
         self._waiting.append(request)
         request.must_yield = False

@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Callable
 from operator import attrgetter
 
-import simpy
+from simpy.events import Process as SimProcess
+from simpy.exceptions import Interrupt
 
 from trinity_sim.hardware import target_of
 from trinity_sim.machine import Device, Process
@@ -59,7 +60,7 @@ class Exact(Runner):
 
 class Replay(Runner):
     _cycle = 0  # How far it has come, in the cycles of a run alone.
-    _sleeper: simpy.Process | None = None
+    _sleeper: SimProcess | None = None
 
     def run(self) -> Process:
         for start, end in self.profile.host_spans:
@@ -105,7 +106,7 @@ class Replay(Runner):
         try:
             yield done if flow else board.env.timeout(end - self._cycle)
             self._cycle = end
-        except simpy.Interrupt:
+        except Interrupt:
             if flow:
                 self._cycle = max(self._cycle, end - round(board.dram.stop(flow) / rate))
             else:
