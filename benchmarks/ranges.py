@@ -97,6 +97,7 @@ def cheap() -> None:
     names = ["mobilenet-v1", "resnet-50", "fsrcnn", "espcn", "unet", "upscaler", "keyword-spotter"]
     models = {name: load_model(name, sizes_of()) for name in (*names, "detector-v8")}
     models["MobileNet v2, TFLite"] = load_model(MOBILENET, sizes_of())
+    models["keyword-spotter x 64"] = load_model("keyword-spotter", sizes_of(batch=64))
     assistant = LanguageModel(*model_bytes("assistant"))
     models |= {"prefill": assistant.prefill(Reply()), "decode": assistant.decode(Reply(), 1_000)}
     cases = [(name, "triv2-8tops") for name in models]
