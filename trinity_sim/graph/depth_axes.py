@@ -34,7 +34,7 @@ def with_depth_axes(graph: Graph, axes: Mapping[str, int], source: str) -> Graph
 
 def ports_with_depth_axes(metadata: Metadata, axes: Mapping[str, int], source: str) -> Metadata:
     def turned(ports: Iterable[Port]) -> tuple[Port, ...]:
-        return tuple(replace(port, tensor=_turned(port.tensor, axes, source)) for port in ports)
+        return tuple(port._replace(tensor=_turned(port.tensor, axes, source)) for port in ports)
 
     _changed((port.tensor for port in (*metadata.inputs, *metadata.outputs)), axes, source)
     return replace(metadata, inputs=turned(metadata.inputs), outputs=turned(metadata.outputs))

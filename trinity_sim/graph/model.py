@@ -68,8 +68,7 @@ class Tensor:
         return math.prod(batch), height, width, depth
 
 
-@dataclass(frozen=True, slots=True)
-class Tile:
+class Tile(NamedTuple):
     """A tile that the user pinned. An extent left out covers its whole axis."""
 
     height: int | None = None  # Of the output.
@@ -79,8 +78,7 @@ class Tile:
     order: str | None = None  # Of its loops, outermost first: H, W, K for the output and C.
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+class Loop(NamedTuple):
     """A loop of the model. Its body stands in the graph once, with the shapes of one trip."""
 
     name: str
@@ -124,8 +122,7 @@ class Graph:
     batch: int = 1  # Items in one inference.
 
 
-@dataclass(frozen=True, slots=True)
-class Port:
+class Port(NamedTuple):
     """An input or output, as the runtime's metadata lists it."""
 
     tensor: Tensor

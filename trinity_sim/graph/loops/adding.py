@@ -1,7 +1,6 @@
 """Adds a loop's body once if its trips are alike, and otherwise once for each trip."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from trinity_sim.errors import ModelError
 from trinity_sim.graph.builder import GraphBuilder
@@ -24,7 +23,7 @@ def add_loop(builder: GraphBuilder, spec: LoopSpec) -> list[str]:
     """The tensors that `spec.outputs` became."""
     builder.begin_node(())
     if spec.limit is not None and spec.limit > MAX_TRIPS:
-        spec = replace(spec, limit=None)  # Exporters write "no limit" as the largest integer.
+        spec = spec._replace(limit=None)  # Exporters write "no limit" as the largest integer.
     if spec.starts is False or spec.limit == 0:
         return _skip(builder, spec)
     prober = Prober(builder, spec)

@@ -6,7 +6,6 @@ state: data, even if it starts as a constant.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +30,7 @@ class Trip(NamedTuple):
     again: str | None = None  # Whether another trip follows. None leaves that to the limit.
 
 
-@dataclass(frozen=True, slots=True)
-class LoopSpec:
+class LoopSpec(NamedTuple):
     name: str
     source_type: str
     body: Callable[

@@ -1,7 +1,6 @@
 """`Loop` and `Scan`, each told to `add_loop` as the means to add one trip."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +100,7 @@ def _step_along(
         return Trip(results[: len(carried)], results[len(carried) :])
 
     spec = LoopSpec(node.name, node.type, trip, initial, outputs, lengths.pop())
-    return _add(scope, replace(spec, stack_axes=node.integers("scan_output_axes")))
+    return _add(scope, spec._replace(stack_axes=node.integers("scan_output_axes")))
 
 
 def _step(scope: Scope, node: Node, sequence: _Sequence, index: int) -> Tensor:
@@ -124,7 +123,7 @@ def _add(scope: Scope, spec: LoopSpec) -> list[str]:
             left[:] = *trip.carried, *trip.stacked
         return trip
 
-    results, shapeless = add_loop(scope.builder, replace(spec, body=noted)), scope.run.shapeless
+    results, shapeless = add_loop(scope.builder, spec._replace(body=noted)), scope.run.shapeless
     for result, source in zip(results, left, strict=False):
         if source in shapeless:
             shapeless[result] = shapeless[source]._replace(outline=None)
