@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-torch lint check-wheel
+.PHONY: demo test test-manual test-torch lint check-wheel
 
 demo: .venv/installed
 	$(BIN)/trinity-sim run mobilenet-v2
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -n auto --dist loadfile -m 'not manual'
+
+test-manual: .venv/installed-dev
+	$(BIN)/pytest -q -n auto --dist loadfile -m manual
 
 # The tests of PyTorch models skip without the extra. TORCH may name a build, such as one for CPUs.
 test-torch: .venv/installed-dev

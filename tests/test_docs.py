@@ -35,6 +35,7 @@ def run_command(line):
         Path(target).write_text(outcome.stdout, encoding="utf-8")
 
 
+@pytest.mark.manual
 @each_page
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")

@@ -19,6 +19,7 @@ def kinds_of_output(notebook):
     ]
 
 
+@pytest.mark.manual
 @each_notebook
 def test_a_notebook_runs_and_gives_the_kinds_of_output_that_are_stored(path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
