@@ -13,7 +13,7 @@ from trinity_sim.compiler.schedule.search import Search
 from trinity_sim.hardware import load_hardware, preset_names
 
 
-@pytest.mark.parametrize("seed", [*range(24), 1621])  # The last has a small accumulator.
+@pytest.mark.parametrize("seed", [*range(24), 1535, 1621])  # Those have small accumulators.
 def test_doubled_hardware_and_batches_never_cost_over_two_percent(seed):
     assert {key: ratio for key, ratio in slowdowns(seed).items() if ratio > 1.02} == {}
 

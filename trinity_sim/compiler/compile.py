@@ -121,7 +121,7 @@ def _best_trial(
         # Errors of different groups are independent, so many small ones hide no better schedule.
         doubt = math.hypot(*[surprise for surprise in surprises.values() if surprise > 0])
         best_cost = min(trial.cost for trial in trials)
-        if min(doubt, best_cost - (cost - surprises.total())) <= _CLOSE_ENOUGH * cost:
+        if min(doubt, best_cost - (cost - surprises.total())) <= _CLOSE_ENOUGH * best_cost:
             break
         search.correct(errors)
     return min(trials, key=attrgetter("cost"))
