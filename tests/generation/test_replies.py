@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import trinity_sim
 from tests.generation.samples import CACHE_PER_TOKEN, MATRIX_WEIGHTS, NORM_WEIGHTS, TINY
 from trinity_sim.cli import cli
+from trinity_sim.generation.workload import LanguageModel
 
 generate = partial(trinity_sim.generate, prompt_tokens=30, new_tokens=10, check_ranges=False)
 
@@ -109,3 +110,25 @@ def test_language_models_are_listed_apart():
     listed = json.loads(CliRunner().invoke(cli, ["models", "--json", "-"]).stdout)
     assert [row["name"] for row in listed["language_models"]] == ["assistant", "transcriber"]
     assert "assistant" not in trinity_sim.list_models()
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"model_type": "gemma2", "head_dim": 64, "sliding_window": 200}]
+)
+def test_one_block_of_each_kind_tells_what_a_longer_cache_adds(changes, monkeypatch):
+    model = TINY | {"hidden_size": 512, "intermediate_size": 2048, "num_hidden_layers": 6} | changes
+    steps = []
+    decode = LanguageModel.decode
+    monkeypatch.setattr(LanguageModel, "decode", lambda *a: steps.append(a[2]) or decode(*a))
+    rolled = generate(model, new_tokens=1_500)
+    assert steps == [30]
+
+    monkeypatch.setattr(LanguageModel, "rolled_decode", lambda *_: None)
+    whole = generate(model, new_tokens=1_500)
+    assert whole.steps[-1].latency_s > 1.02 * whole.steps[0].latency_s
+    assert [step.latency_s for step in rolled.steps] == pytest.approx(
+        [step.latency_s for step in whole.steps], rel=0.005
+    )
+    assert rolled.energy_j == pytest.approx(whole.energy_j, rel=0.005)
+    assert (rolled.cache_bytes, rolled.warnings) == (whole.cache_bytes, whole.warnings)
+    assert rolled.dram_footprint | {"program": 0} == whole.dram_footprint | {"program": 0}

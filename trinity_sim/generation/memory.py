@@ -1,11 +1,14 @@
 """What a reply keeps in DRAM, and what is left to say of its steps' warnings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trinity_sim.analysis import cautions
+from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
 from trinity_sim.readers.language.decoder import Decoder, cache_ports
 from trinity_sim.results.footprint import Footprint, TensorFootprint
+from trinity_sim.results.run import Run
 
 
 def cache_of(decoder: Decoder, step: Footprint) -> list[TensorFootprint]:
@@ -23,6 +26,20 @@ def dram_footprint(decoder: Decoder, steps: Sequence[Footprint]) -> dict[str, in
         "cache": _cache_bytes(decoder, steps[-1]),
         "working": max(_working_bytes(decoder, step) for step in steps),
     }
+
+
+def unrolled_memory(decoder: Decoder, graph: Graph, step: Run, whole: Run) -> Run:
+    """A rolled step with a cache for every block, and the weights and program of a `whole` one."""
+    trips = {name: op.trips for op in graph.ops for name in (*op.inputs, *op.outputs)}
+    inputs, outputs = (
+        tuple(port for port in ports for _ in range(trips.get(port.name, 1)))
+        for ports in (step.inputs, step.outputs)
+    )
+    unrolled = replace(step, inputs=inputs, outputs=outputs, warnings=())
+    parts = dict(step.totals.dram_footprint)
+    parts["outputs"] += _cache_bytes(decoder, unrolled) - _cache_bytes(decoder, step)
+    parts |= {part: whole.totals.dram_footprint[part] for part in ("program", "weights")}
+    return replace(unrolled, totals=replace(step.totals, dram_footprint=parts))
 
 
 def shared_warnings(steps: Sequence[Footprint], hardware: Hardware) -> list[str]:

@@ -1,21 +1,19 @@
-"""Simulates the prompt and a few later steps, and interpolates between those."""
+"""A reply's totals, interpolated between the steps that were simulated."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import cast
 
 import numpy as np
 
 from trinity_sim.analysis.cautions import size_warnings
-from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.options import Options
 from trinity_sim.analysis.ranges import spread_of
-from trinity_sim.analysis.runs import run_model
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.generation.memory import cache_of, dram_footprint, shared_warnings
 from trinity_sim.generation.ranges import ReplySpreads
+from trinity_sim.generation.samples import samples_of
 from trinity_sim.generation.workload import MAX_TOKENS, LanguageModel, Reply
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
@@ -36,22 +34,13 @@ def run_reply_with_spreads(
 ) -> tuple[Generation, Callable[[], ReplySpreads]]:
     """The spreads are worked out on call. The middle step stands for all the later tokens."""
     cautions = model.check(reply)
-    passes = [
-        model.prefill(reply),
-        *(model.decode(reply, past) for past in model.sampled_pasts(reply)),
-    ]
-    executions = [execute(cast(Graph, each.content), hardware, options) for each in passes]
-    runs = [
-        run_model(each, hardware, options, execution, brief=True)
-        for each, execution in zip(passes, executions, strict=True)
-    ]
+    samples = list(samples_of(model, reply, hardware, options))
 
     def spreads() -> ReplySpreads:
-        places = 0, (len(passes) + 1) // 2
-        return ReplySpreads(
-            *(spread_of(passes[at], hardware, options, executions[at]) for at in places)
-        )
+        ends = samples[0], samples[(len(samples) + 1) // 2]
+        return ReplySpreads(*(spread_of(s.model, hardware, options, s.execution) for s in ends))
 
+    runs = [sample.run for sample in samples]
     survey = partial(_survey, model, reply, hardware, options)
     return _generation(model, reply, hardware, runs, cautions, survey), spreads
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from trinity_sim.analysis.options import PRECISIONS, Model
 from trinity_sim.dtypes import DTYPES
@@ -62,6 +62,7 @@ class LanguageModel:
     def __post_init__(self) -> None:
         self.sha256 = hashlib.sha256(self.data).hexdigest()
         self._steps: dict[tuple[Step, str | None], Model] = {}
+        self._rolled_steps: dict[tuple[Step, str | None], Graph | None] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return type(self), (self.file_name, self.data, self.dims, self.skip_passes)
@@ -81,6 +82,9 @@ class LanguageModel:
     def decode(self, reply: Reply, past: int) -> Model:
         return self._model(Step(past, 1, reply.batch), reply.cache_precision)
 
+    def rolled_decode(self, reply: Reply, past: int) -> Graph | None:
+        return self._rolled(Step(past, 1, reply.batch), reply.cache_precision)
+
     def sampled_pasts(self, reply: Reply) -> list[int]:
         """The first step, the one that fills the cache, and where time may bend between them."""
         first, last = reply.prompt_tokens, reply.context_tokens - 1
@@ -90,16 +94,20 @@ class LanguageModel:
         )
 
     def _model(self, step: Step, cache_precision: str | None) -> Model:
-        def ready(graph: Graph) -> Graph:
-            graph = optimize(graph, self.skip_passes)
-            return _with_cache(graph, self.decoder, cache_precision) if cache_precision else graph
-
-        def rolled() -> Graph | None:
-            return (graph := self.decoder.rolled(step)) and ready(graph)
-
         if (key := (step, cache_precision)) not in self._steps:
-            self._steps[key] = Model(ready(self.decoder.graph(step)), self.sha256, rolled)
+            graph = self._ready(self.decoder.graph(step), cache_precision)
+            self._steps[key] = Model(graph, self.sha256, partial(self._rolled, *key))
         return self._steps[key]
+
+    def _rolled(self, step: Step, cache_precision: str | None) -> Graph | None:
+        if (key := (step, cache_precision)) not in self._rolled_steps:
+            graph = self.decoder.rolled(step)
+            self._rolled_steps[key] = graph and self._ready(graph, cache_precision)
+        return self._rolled_steps[key]
+
+    def _ready(self, graph: Graph, cache_precision: str | None) -> Graph:
+        graph = optimize(graph, self.skip_passes)
+        return _with_cache(graph, self.decoder, cache_precision) if cache_precision else graph
 
 
 def _with_cache(graph: Graph, decoder: Decoder, precision: str) -> Graph:

@@ -35,7 +35,7 @@ def traits_of(run: Execution) -> Traits:
             cycles[f"{'16-bit ' * is_wide}{name} on the {unit}"] += counters.cycles
     return Traits(
         sum(layer.op.macs * layer.op.trips for layer in workload.layers),
-        len(workload.tasks),
+        sum(task.trips for task in workload.tasks),
         {kind: part / max(1, cycles.total()) for kind, part in cycles.most_common()},
     )
 
