@@ -5,9 +5,11 @@ import os
 import shlex
 from pathlib import Path
 
+import onnx
 import pytest
 from click.testing import CliRunner
 
+from tests.readers.onnx.models import Net
 from trinity_sim.cli import cli
 
 FILES = {
@@ -102,3 +104,13 @@ def test_a_file_of_the_wrong_kind_is_named(command, file):
 def test_a_sweep_reports_the_syntax_of_a_broken_scenario():
     Path("broken.toml").write_text(FILES["streams.toml"] + " Hz")
     assert "line 6 is not valid TOML" in refusal("sweep broken.toml")
+
+
+def test_no_output_replaces_the_external_weights_of_an_onnx_model():
+    net = Net(x=(1, 64))
+    model = onnx.load_from_string(net.bytes(net.MatMul("x", net.weights(64, 64))))
+    Path("export").mkdir()
+    onnx.save(model, "export/net.onnx", save_as_external_data=True, location="net.data")
+    weights = Path("export/net.data").read_bytes()
+    assert "is an input of this command" in refusal("run export/net.onnx --json export/net.data")
+    assert Path("export/net.data").read_bytes() == weights

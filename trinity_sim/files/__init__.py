@@ -2,7 +2,7 @@
 `files.writing`, and `files.validation`, since pydantic is slow."""
 
 from trinity_sim.files.documents import check_format_version, parse_document
-from trinity_sim.files.reading import is_input, read_bytes, recording_inputs
+from trinity_sim.files.reading import is_input, read_bytes, record_companion, recording_inputs
 from trinity_sim.files.text import OwnText, decode_text
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "is_input",
     "parse_document",
     "read_bytes",
+    "record_companion",
     "recording_inputs",
 ]

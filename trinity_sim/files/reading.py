@@ -3,8 +3,9 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trinity_sim.errors import TrinitySimError
@@ -13,14 +14,21 @@ from trinity_sim.units import format_quantity
 TEXT_LIMIT_BYTES = 16 * 2**20
 _CHUNK_BYTES = 16 * 2**20
 
-# By inode, which is the same under every link to a file and every spelling of its path.
-_inputs: ContextVar[list[os.stat_result]] = ContextVar("inputs")
+
+@dataclass
+class _Inputs:
+    # By inode, which is the same under every link to a file and every spelling of its path.
+    statuses: list[os.stat_result] = field(default_factory=list)
+    folders: set[Path] = field(default_factory=set)
+
+
+_inputs: ContextVar[_Inputs] = ContextVar("inputs")
 
 
 @contextmanager
 def recording_inputs() -> Iterator[None]:
     """Within this, `is_input` knows every file that has been read."""
-    token = _inputs.set([])
+    token = _inputs.set(_Inputs())
     try:
         yield
     finally:
@@ -33,7 +41,16 @@ def is_input(path: str | os.PathLike[str]) -> bool:
     except (OSError, ValueError):
         return False
     is_kept = stat.S_ISREG(status.st_mode)  # A terminal may be both read and written.
-    return is_kept and any(os.path.samestat(status, read) for read in _inputs.get([]))
+    inputs = _inputs.get(_Inputs())
+    return is_kept and any(os.path.samestat(status, read) for read in inputs.statuses)
+
+
+def record_companion(name: str) -> None:
+    """A file beside an input that belongs to it, such as its weights, though it is never read."""
+    inputs = _inputs.get(_Inputs())
+    for folder in inputs.folders:
+        with suppress(OSError, ValueError):
+            inputs.statuses.append((folder / name).stat())
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int = TEXT_LIMIT_BYTES) -> bytes:
@@ -44,7 +61,9 @@ def read_bytes(path: str | os.PathLike[str], limit: int = TEXT_LIMIT_BYTES) -> b
     try:
         with Path(path).open("rb") as file:
             status = os.fstat(file.fileno())
-            _inputs.get([]).append(status)
+            inputs = _inputs.get(_Inputs())
+            inputs.statuses.append(status)
+            inputs.folders.add(Path(path).parent)
             check_size(status.st_size, limit, path)
             while chunk := file.read(status.st_size or _CHUNK_BYTES):
                 chunks.append(chunk)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trinity_sim.dtypes import DType
+from trinity_sim.files import record_companion
 from trinity_sim.graph import GraphBuilder, Shape, ShapeError, Tensor, storage_key
 from trinity_sim.readers.onnx import schema
 from trinity_sim.readers.onnx.node import Node
@@ -172,6 +173,9 @@ class Scope:
     def stored(self, name: str, proto: Message) -> Tensor:
         values = partial(schema.decode, proto) if schema.has_values(proto) else None
         dtype, extent = schema.element_type(proto.data_type), schema.external_extent(proto)
+        for entry in proto.external_data:
+            if entry.key == "location":
+                record_companion(schema.text(entry.value))
         storage = storage_key(*extent) if extent else self.model.storage_of(proto)
         return self.constant(name, tuple(proto.dims), dtype, values, storage)
 
