@@ -38,6 +38,13 @@ def test_compare_writes_every_format():
     assert "second" in Path("c.html").read_text()
 
 
+@pytest.mark.parametrize(("flag", "has_column"), [("", True), ("--no-ranges", False)])
+def test_compare_has_a_column_of_ranges_only_with_ranges(flag, has_column):
+    lines = invoke(f"compare m.csv {flag}").stdout.splitlines()
+    headings = next(line for line in lines if line.startswith("case"))
+    assert ("80% range" in headings) == has_column
+
+
 @pytest.mark.parametrize(
     "keys", ["clock dram.latency", "clock,dram.latency", "clock --fit dram.latency"]
 )

@@ -31,7 +31,9 @@ def comparison_page(result: Comparison) -> Page:
                 [partial(trust.predicted_against_measured, result)],
                 [
                     Rows(
-                        text.CASE_HEADINGS, cases, folded_as="Every case" * (len(cases) > OPEN_ROWS)
+                        text.case_headings(result),
+                        cases,
+                        folded_as="Every case" * (len(cases) > OPEN_ROWS),
                     )
                 ],
             )

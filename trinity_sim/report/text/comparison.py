@@ -4,8 +4,6 @@ from trinity_sim.report import odds, words
 from trinity_sim.report.text.layout import facts, paragraph, sections, table
 from trinity_sim.results.comparison import Comparison
 
-CASE_HEADINGS = ("case", ">measured", ">predicted", ">80% range", ">error", "bound by")
-
 
 def comparison_text(result: Comparison) -> str:
     summary = [
@@ -26,7 +24,7 @@ def comparison_text(result: Comparison) -> str:
     return sections(
         paragraph(f"{result.measurements} on {result.hardware.title}, the worst cases first"),
         facts(summary),
-        table(CASE_HEADINGS, case_rows(result, 30)),
+        table(case_headings(result), case_rows(result, 30)),
         paragraph(result.assumption),
     )
 
@@ -45,15 +43,25 @@ def case_name(name: str, suspect: bool, width: int) -> str:
     return words.shorten(name, width - len(mark)) + mark
 
 
+def case_headings(result: Comparison) -> list[str]:
+    ranges = [">80% range"] * _has_ranges(result)
+    return ["case", ">measured", ">predicted", *ranges, ">error", "bound by"]
+
+
 def case_rows(result: Comparison, name_width: int) -> list[list[str]]:
+    has_ranges = _has_ranges(result)
     return [
         [
             case_name(case.name, case.suspect, name_width),
             words.duration(case.measured_latency_s),
             words.duration(case.predicted_latency_s),
-            odds.span(case.predicted_range_s) if case.predicted_range_s else "",
+            *[odds.span(case.predicted_range_s) if case.predicted_range_s else ""] * has_ranges,
             f"{case.error:+.1%}",
             words.BOUNDS[case.bound],
         ]
         for case in result.cases
     ]
+
+
+def _has_ranges(result: Comparison) -> bool:
+    return any(case.predicted_range_s for case in result.cases)
