@@ -44,24 +44,19 @@ def case_name(name: str, suspect: bool, width: int) -> str:
 
 
 def case_headings(result: Comparison) -> list[str]:
-    ranges = [">80% range"] * _has_ranges(result)
+    ranges = [">80% range"] * any(case.predicted_range_s for case in result.cases)
     return ["case", ">measured", ">predicted", *ranges, ">error", "bound by"]
 
 
 def case_rows(result: Comparison, name_width: int) -> list[list[str]]:
-    has_ranges = _has_ranges(result)
     return [
         [
             case_name(case.name, case.suspect, name_width),
             words.duration(case.measured_latency_s),
             words.duration(case.predicted_latency_s),
-            *[odds.span(case.predicted_range_s) if case.predicted_range_s else ""] * has_ranges,
+            *([odds.span(case.predicted_range_s)] if case.predicted_range_s else []),
             f"{case.error:+.1%}",
             words.BOUNDS[case.bound],
         ]
         for case in result.cases
     ]
-
-
-def _has_ranges(result: Comparison) -> bool:
-    return any(case.predicted_range_s for case in result.cases)
