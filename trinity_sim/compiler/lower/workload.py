@@ -8,7 +8,8 @@ from typing import NamedTuple
 from trinity_sim.compiler.kernels.base import ChainStage, Kernel
 from trinity_sim.compiler.layout import DeviceTensor, device_dtypes
 from trinity_sim.compiler.lower.items import one_item
-from trinity_sim.compiler.lower.lowering import Lowering
+from trinity_sim.compiler.lower.lowering import lower
+from trinity_sim.compiler.lower.operands import Operands
 from trinity_sim.compiler.lower.ordering import low_peak_order
 from trinity_sim.compiler.lower.placement import legalize, place
 from trinity_sim.compiler.lower.views import Region, Views
@@ -150,13 +151,13 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
     }
 
     all_bytes = sum(tensor.size_bytes for tensor in device_tensors.values())
-    lowering = Lowering(graph, dtypes, device_tensors, hardware, all_bytes * hardware.cache.warm)
+    operands = Operands(graph, dtypes, device_tensors, hardware, all_bytes * hardware.cache.warm)
     tasks: list[Task] = []
     constant_bytes: dict[str, int] = {}
     for index, layer in enumerate(layers):
         if layer.unit:
-            constant_bytes |= lowering.constant_bytes(layer.op)
-            task = _task(index, layer.op, layer.unit, lowering)
+            constant_bytes |= operands.constant_bytes(layer.op)
+            task = _task(index, layer.op, layer.unit, operands)
             for name in regions.keys() & task.inputs:
                 usage[regions[name].buffer].readers.append(len(tasks))
                 usage[regions[name].buffer].last_reader_on[task.holder] = len(tasks)
@@ -184,7 +185,7 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
         regions,
         usage,
         constant_bytes,
-        sum(lowering.resident_bytes.values()),
+        sum(operands.resident_bytes.values()),
         hardware.dla.cores,
         has_output_stage,
         hardware.dla.keeps != "nothing",
@@ -192,9 +193,9 @@ def _workload(graph: Graph, hardware: Hardware, precision: DType | None, fused: 
     )
 
 
-def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
-    kernel, inputs, outputs = lowering.lower(op, unit)
-    tensors, device_tensors = lowering.graph.tensors, lowering.device_tensors
+def _task(index: int, op: Op, unit: Unit, operands: Operands) -> Task:
+    kernel, inputs, outputs = lower(op, unit, operands)
+    tensors, device_tensors = operands.graph.tensors, operands.device_tensors
     family = OPERATORS[op.kind].family
     stage = None
     if len(outputs) == 1:
@@ -202,7 +203,7 @@ def _task(index: int, op: Op, unit: Unit, lowering: Lowering) -> Task:
             device_tensors[name] for name in inputs if name and not tensors[name].is_constant
         ]
         stage = kernel.as_stage(variable, device_tensors[outputs[0]])
-    holder = lowering.hardware.holder_of(unit)
+    holder = operands.hardware.holder_of(unit)
     return Task(
         index, kernel, holder, inputs, outputs, stage, family is Family.ELEMENTWISE, op.loop
     )
