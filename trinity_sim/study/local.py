@@ -5,9 +5,11 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from itertools import pairwise
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
@@ -49,10 +51,18 @@ def _in_processes(
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     stopped, stop = context.Pipe(duplex=False)
     pool = ProcessPoolExecutor(workers, context, _start_worker, (experiments, stopped))
+    shares = _shares_of(chunks, workers)
     with stopped, stop, pool:
         try:
-            for future in as_completed([pool.submit(_work, chunk) for chunk in chunks]):
-                yield future.result()
+            # One chunk at a time from each share, so the next goes to the worker that is free.
+            running = {pool.submit(_work, share.popleft()): share for share in shares}
+            while running:
+                future = next(as_completed(running))
+                finished, own = future.result(), running.pop(future)
+                if any(shares):
+                    chunk = own.popleft() if own else max(shares, key=len).pop()
+                    running[pool.submit(_work, chunk)] = own
+                yield finished
         except BrokenProcessPool:
             raise TrinitySimError(
                 "a worker process died, perhaps for lack of memory. Try fewer --jobs; with "
@@ -61,6 +71,18 @@ def _in_processes(
         except BaseException:
             stop.send(None)
             raise
+
+
+def _shares_of(chunks: Sequence[Chunk], workers: int) -> list[deque[Chunk]]:
+    """Neighbouring chunks for each worker, so that few of them compile for the same array.
+
+    Every other share runs backwards: a worker that helps its neighbour then just carries on.
+    """
+    ends = [len(chunks) * count // workers for count in range(workers + 1)]
+    shares = [deque(chunks[start:end]) for start, end in pairwise(ends)]
+    for share in shares[1::2]:
+        share.reverse()
+    return shares
 
 
 def _start_worker(experiments: Sequence[Experiment[Any]], stopped: Connection) -> None:

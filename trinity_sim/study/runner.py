@@ -12,7 +12,6 @@ from trinity_sim.experiments.demands import Demands
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import could_pass
-from trinity_sim.study.cluster import on_cluster
 from trinity_sim.study.local import available_cores, run_locally
 from trinity_sim.study.store import Store, key_of
 from trinity_sim.study.trials import Backend, Trial
@@ -87,6 +86,8 @@ def study_of(
     if scheduler is None:
         opened = nullcontext(partial(run_locally, experiments, jobs or available_cores()))
     else:
+        from trinity_sim.study.cluster import on_cluster
+
         opened = on_cluster(experiments, scheduler)
     with opened as backend:
         kept = None if store is None else Store(store)
