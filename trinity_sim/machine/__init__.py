@@ -2,12 +2,10 @@
 
 from trinity_sim.machine.alone import (
     DeadlockError,
-    StripeTiming,
     run_alone,
     run_contended,
     time_group,
     time_program,
-    time_stripes,
 )
 from trinity_sim.machine.control import Device
 from trinity_sim.machine.engine import Process
@@ -18,10 +16,8 @@ __all__ = [
     "Device",
     "Dram",
     "Process",
-    "StripeTiming",
     "run_alone",
     "run_contended",
     "time_group",
     "time_program",
-    "time_stripes",
 ]

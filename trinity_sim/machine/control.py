@@ -51,11 +51,12 @@ class Device:
         on_host = any(step.lane == "host" for step in steps)
         rings = [RingHazards(ring) for ring in group.rings]
         self._run = _Run(meter, rings, exact, None if on_host else at_stripe)
-        for lane in sorted({step.lane for step in steps} - self._engines.keys()):
+        self._engines = {}
+        for lane in sorted({step.lane for step in steps}):
             takes_turns = lane == "dla.in" and hardware.dla.single_port
             shared = self._engines.get("dla") if takes_turns else None
             client = id(self), lane.partition(".")[0]
-            self._engines[lane] = shared or Engine(self._env, self._dram, client, self._record)
+            self._engines[lane] = shared or Engine(self._env, self._dram, client, meter.record)
         host = self._host.request() if on_host else None
         if host:
             yield host
@@ -73,12 +74,15 @@ class Device:
             yield self._env.timeout(hardware.cp.barrier_cycles * group.trips)
         if host:
             self._host.release(host)
+        del self._run  # `at_stripe` refers to the device, and a cycle is slow to free.
         return meter.summary(group, self._target, overhead)
 
+    def last_jobs(self) -> list[Job]:
+        """Once these have finished, so has every command issued so far."""
+        return [engine.queue[-1] for engine in self._engines.values() if engine.queue]
+
     def drained(self) -> Event:
-        """Happens once every command issued so far has finished."""
-        lasts = [engine.queue[-1] for engine in self._engines.values() if engine.queue]
-        return self._env.all_of([job.finish_event(self._env) for job in lasts])
+        return self._env.all_of([job.finish_event(self._env) for job in self.last_jobs()])
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -89,9 +93,6 @@ class Device:
         return [
             f"{lane}: {e.queue[0].step.command}" for lane, e in self._engines.items() if e.queue
         ]
-
-    def _record(self, step: Step, cycles: int, stall_cause: int) -> None:
-        self._run.meter.record(step, cycles, stall_cause)
 
     def _issue(self, body: Steps) -> Process:
         env, cp, run = self._env, self._hardware.cp, self._run

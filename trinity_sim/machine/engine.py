@@ -19,7 +19,7 @@ Process: TypeAlias = Generator[Event, Any, None]
 class Job:
     """One issued command."""
 
-    __slots__ = ("finished", "on_finish", "ordinal", "step", "waits")
+    __slots__ = ("end_cycle", "finished", "on_finish", "ordinal", "step", "waits")
 
     def __init__(self, step: Step, ordinal: int) -> None:
         self.step = step
@@ -27,6 +27,7 @@ class Job:
         self.waits: list[Job] = []
         self.on_finish: list[Callable[[], object]] = []
         self.finished = False
+        self.end_cycle: float = 0
 
     def finish_event(self, env: Environment) -> Event:
         event = env.event()
@@ -86,9 +87,9 @@ class Engine:
 
     def _finish(self, _: Event | None = None) -> None:
         job = self.queue.popleft()
-        job.finished = True
+        job.finished, job.end_cycle = True, self._env.now
         job.waits.clear()  # Otherwise each job would keep all earlier ones alive.
-        self._report(job.step, int(self._env.now - self._start_cycle), self._stall_cause)
+        self._report(job.step, int(job.end_cycle - self._start_cycle), self._stall_cause)
         self._due_cycle, self._flow, self._stall_cause = None, None, ISSUE_STALL
         if self.queue:
             self._start_when_ready()

@@ -1,5 +1,6 @@
 """Commands with their costs, and the counters that a run keeps for each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
@@ -68,27 +69,32 @@ def steps_of(body: Body, target: Target, cores: int) -> tuple[Steps, list[Step]]
 
     Cores that do the same stay in step, so one stands for all, with all their traffic.
     """
-    hardware = target.hardware
     links = target.link, target.weights_link
     if cores > 1:
         links = links[0].shared_by(cores), links[1].shared_by(cores)
     steps: dict[Command, Step] = {}
 
-    def converted(node: Command | Repeat | Fence | Stripe) -> Step | Loop | Fence | Stripe:
-        if isinstance(node, Repeat):
-            return Loop(node.times, tuple(map(converted, node.body)))
-        if isinstance(node, Fence | Stripe):
-            return node
-        if not (step := steps.get(node)):
-            if isinstance(node, Compute):
-                step = _compute(node, target, cores)
+    def step_of(command: Command) -> Step:
+        if not (step := steps.get(command)):
+            if isinstance(command, Compute):
+                step = _compute(command, target, cores)
             else:
-                step = _transfer(node, links[node.is_constant], hardware, cores)
+                step = _transfer(command, links[command.is_constant], target.hardware, cores)
             step.first_counter = len(steps) * COUNTERS_PER_STEP
-            steps[node] = step
+            steps[command] = step
         return step
 
-    return tuple(map(converted, body)), list(steps.values())
+    return _converted(body, step_of), list(steps.values())
+
+
+def _converted(body: Body, step_of: Callable[[Command], Step]) -> Steps:
+    steps: list[Step | Loop | Fence | Stripe] = []
+    for node in body:
+        if isinstance(node, Repeat):
+            steps.append(Loop(node.times, _converted(node.body, step_of)))
+        else:
+            steps.append(node if isinstance(node, (Fence, Stripe)) else step_of(node))
+    return tuple(steps)
 
 
 def _compute(command: Compute, target: Target, cores: int) -> Step:

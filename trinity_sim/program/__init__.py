@@ -17,7 +17,14 @@ from trinity_sim.program.commands import (
     loops,
     written_commands,
 )
-from trinity_sim.program.timeline import Bound, GroupTiming, LayerCounters, Slice, Stretch
+from trinity_sim.program.timeline import (
+    Bound,
+    GroupTiming,
+    LayerCounters,
+    Slice,
+    Stretch,
+    StripeTiming,
+)
 
 __all__ = [
     "Body",
@@ -36,6 +43,7 @@ __all__ = [
     "Slots",
     "Stretch",
     "Stripe",
+    "StripeTiming",
     "Transfer",
     "commands",
     "loops",

@@ -70,6 +70,12 @@ class LayerCounters:
         return self.input_stall_cycles + self.output_stall_cycles + self.issue_stall_cycles
 
 
+class StripeTiming(NamedTuple):
+    number: int  # From 0.
+    issue_cycle: int
+    drain_cycles: int  # From then until every earlier command has finished.
+
+
 class GroupTiming(NamedTuple):
     cycles: int
     bound: Bound
@@ -78,3 +84,4 @@ class GroupTiming(NamedTuple):
     stripes: int
     slices: tuple[Slice, ...]
     extrapolated: bool  # A long loop never repeated its state, so its average pace was used.
+    stripe_timings: tuple[StripeTiming, ...] = ()  # Of those not skipped; empty if exact.

@@ -21,10 +21,10 @@ from trinity_sim.analysis.options import Options
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.experiments.scenario.phases import Phase, merged, phases_of
 from trinity_sim.graph import Metadata
-from trinity_sim.hardware import Hardware
+from trinity_sim.hardware import Hardware, target_of
 from trinity_sim.hardware.link import Link
-from trinity_sim.machine import StripeTiming, run_alone, run_contended, time_stripes
-from trinity_sim.program import Group, GroupTiming
+from trinity_sim.machine import run_alone, run_contended, time_group
+from trinity_sim.program import Group, GroupTiming, StripeTiming
 from trinity_sim.results.footprint import Footprint
 from trinity_sim.results.run import LayerTiming
 from trinity_sim.uncertainty.distribution import Distribution
@@ -180,11 +180,12 @@ def _profile(model: Model, hardware: Hardware, options: Options, origins: str) -
 
 
 def _stops(group: Group, timing: GroupTiming, start: int, hardware: Hardware) -> Iterator[Stop]:
-    stripes, cycles = time_stripes(group, hardware) if timing.stripes else ([], 0)
-    if stripes:
-        _, stopping_cycles = time_stripes(group, hardware, stopping=True)
+    target = target_of(hardware)
+    if timing.stripes and (skipping := time_group(group, target)).stripe_timings:
+        stripes, cycles = list(skipping.stripe_timings), skipping.cycles
+        stopping_cycles = time_group(group, target, stopping=True).cycles
         refill_cycles = max(0, stopping_cycles - cycles) // timing.stripes
-        # Skipped stripes are distribution evenly. If the last are skipped, they end with the group.
+        # Skipped stripes are spread evenly. If the last are skipped, they end with the group.
         if stripes[-1].number < timing.stripes - 1:
             drain_cycles = stripes[-1].drain_cycles
             stripes.append(StripeTiming(timing.stripes, cycles - drain_cycles, drain_cycles))
