@@ -152,12 +152,12 @@ def _decide(
     chosen = choose(study, candidates, demands)
     record = chosen_design(names, chosen, demands)
     has_ranges = record.uncertainty is not None
-    if has_ranges:
-        record = replace(record, break_even=Table(break_evens(study, chosen, record, demands)))
-    if demands.deadlines:
+    if demands.deadlines:  # First, while the design's profiles may still be remembered.
         varied = (replace(each, options=chosen.design.options) for each in study.experiments)
         results = tuple(each.evaluate(chosen.hardware, ranges=has_ranges) for each in varied)
         record = replace(record, scenarios=results)
+    if has_ranges:
+        record = replace(record, break_even=Table(break_evens(study, chosen, record, demands)))
     return record
 
 
