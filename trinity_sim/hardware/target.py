@@ -9,7 +9,16 @@ from trinity_sim.hardware.description import PARAMETERS, Hardware
 from trinity_sim.hardware.link import Link
 from trinity_sim.hardware.parameter import Stage, Value
 
-_KEYS = {stage: [key for key in PARAMETERS if PARAMETERS[key].stage <= stage] for stage in Stage}
+# These decide which kernels there are, and not what one costs, so later stages share their results.
+_ONLY_LOWERING = ("dla.keeps", "dla.output_stage", "dsp.link")
+_KEYS = {
+    stage: [
+        key
+        for key, spec in PARAMETERS.items()
+        if spec.stage <= stage and (stage is Stage.LOWERING or key not in _ONLY_LOWERING)
+    ]
+    for stage in Stage
+}
 _VALUES = {stage: attrgetter(*keys) for stage, keys in _KEYS.items()}
 
 
@@ -20,7 +29,7 @@ class _TooEarly:
     key: str
 
     def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError(f"{self.key} is read before its stage. Give it an earlier one.")
+        raise TypeError(f"{self.key} is read before its stage, or after the last that may.")
 
     __bool__ = __eq__ = __float__ = __index__ = _refuse  # Arithmetic fails by itself.
     __hash__ = object.__hash__

@@ -23,6 +23,7 @@ from trinity_sim.work import Unit, Work, ceil_div
 class _Shape(NamedTuple):
     unit: Unit
     gate_unit: Unit
+    crosses: bool  # The two units do not share a memory, and so meet in DRAM.
     steps: int
     batch: int
     depth: int
@@ -79,11 +80,10 @@ def _copy(unit: Unit, inbound: bool, ring: int, size_bytes: int, is_constant: bo
 
 def _recurrent_code(layer: RecurrentKernel, units: int, places: Places, target: Target) -> Code:
     """`units` gates at a time. With all of them at once, the weights stay for every step."""
-    unit, gate_unit = layer.unit, layer.gate_unit
+    unit, gate_unit, crosses = layer.unit, layer.gate_unit, layer.crosses
     weights = len(layer.input_bytes)
     outputs = range(weights + 1, weights + 1 + len(layer.output_bytes))
     products, gates, state_out, state_in = range(outputs.stop, outputs.stop + 4)
-    crosses = target.hardware.holder_of(gate_unit) is not unit  # Then they meet in DRAM.
     resident = units == layer.gate_units
     state_bytes = layer.state_bytes if crosses else 0
     inputs = [

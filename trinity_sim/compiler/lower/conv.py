@@ -69,6 +69,7 @@ def lower_window(op: Op, unit: Unit, operands: Operands) -> Lowered:
         in_channels=source.channels // groups,
         table_activation=looks_up(op),
         pinned=op.tile,
+        forgets=operands.hardware.dla.keeps == "nothing",
     )
     return Lowered(conv, (*op.inputs, "")[:2], op.outputs[:1])
 
@@ -113,6 +114,7 @@ def lower_product(op: Op, unit: Unit, operands: Operands) -> Lowered:
         table_activation=looks_up(op),
         pinned=op.tile,
         has_window=bool(op.window),
+        forgets=operands.hardware.dla.keeps == "nothing",
     )
     return Lowered(conv, (left, right), op.outputs[:1])
 

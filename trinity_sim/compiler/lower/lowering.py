@@ -46,10 +46,12 @@ def _recurrence(op: Op, unit: Unit, operands: Operands) -> Lowered:
     source = operands.device_tensors[op.inputs[0]]
     depth = ceil_div(op.macs, steps * batch * gate_units)
     gate_unit = operands.hardware.unit_for(Opcode.TABLE)
+    gate_unit = unit if gate_unit is Unit.HOST else gate_unit
     fed_back = max(1, depth - source.channels)
     recurrence = RecurrentKernel(
         unit,
-        gate_unit=unit if gate_unit is Unit.HOST else gate_unit,
+        gate_unit=gate_unit,
+        crosses=operands.hardware.holder_of(gate_unit) is not unit,
         steps=steps,
         batch=batch,
         depth=depth,

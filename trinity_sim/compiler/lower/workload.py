@@ -98,6 +98,7 @@ class Workload:
     has_output_stage: bool
     keeps_lines: bool  # Rolling lines can stay on chip from one tile to the next.
     part: Graph  # What runs at once: the graph, or one item of it.
+    source: Graph  # As it was before lowering, and so the same for every design.
 
     @property
     def items(self) -> int:
@@ -150,12 +151,12 @@ def workloads_of(
 
 @lru_cache(maxsize=32)
 def _workloads(
-    graph: Graph, target: Target, precision: DType | None, fused: bool, budgets: Budgets
+    source: Graph, target: Target, precision: DType | None, fused: bool, budgets: Budgets
 ) -> list[Workload]:
-    graph = legalize(graph, target.hardware)
-    workloads = [_workload(graph, target.hardware, precision, fused, budgets)]
+    graph = legalize(source, target.hardware)
+    workloads = [_workload(graph, source, target.hardware, precision, fused, budgets)]
     if graph.batch > 1 and (item := one_item(graph)):
-        each = _workload(item, target.hardware, precision, fused, budgets)
+        each = _workload(item, source, target.hardware, precision, fused, budgets)
         whole = dict(zip(map(id, item.ops), graph.ops, strict=True))
         layers = tuple(layer._replace(op=whole[id(layer.op)]) for layer in each.layers)
         if each.tasks:
@@ -164,7 +165,12 @@ def _workloads(
 
 
 def _workload(
-    graph: Graph, hardware: Hardware, precision: DType | None, fused: bool, budgets: Budgets
+    graph: Graph,
+    source: Graph,
+    hardware: Hardware,
+    precision: DType | None,
+    fused: bool,
+    budgets: Budgets,
 ) -> Workload:
     tensors, dtypes = graph.tensors, device_dtypes(graph, precision)
     inputs, outputs = set(graph.inputs), set(graph.outputs)
@@ -242,6 +248,7 @@ def _workload(
         has_output_stage,
         hardware.dla.keeps != "nothing",
         graph,
+        source,
     )
 
 

@@ -56,7 +56,7 @@ _NO_FRONTS = ParetoFronts(np.empty((len(Cost._fields), 0)), (), ())
 
 
 class CostTables:
-    """The estimates of one workload at one target. Other capacities add a few problems."""
+    """The estimates of one model at one target. Other capacities and lowerings add problems."""
 
     def __init__(self, problems: Problems, target: Target) -> None:
         self._problems, self._target = problems, target

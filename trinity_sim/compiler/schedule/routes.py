@@ -16,6 +16,7 @@ from trinity_sim.compiler.schedule.caching import CacheModel
 from trinity_sim.compiler.schedule.groupings import groupings_of
 from trinity_sim.compiler.schedule.groups import Grouping
 from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
+from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware, Stage, Target, target_of
 from trinity_sim.work import Unit
 
@@ -23,7 +24,7 @@ _STATES_PER_CUT = 8
 
 
 class Problems:
-    """Numbers the problems of one workload, so that equal ones are estimated once."""
+    """Numbers the problems of one model, so that equal ones are estimated once."""
 
     def __init__(self) -> None:
         self._numbers: dict[Problem, int] = {}
@@ -103,8 +104,14 @@ def routes_of(workload: Workload, hardware: Hardware) -> Routes:
 
 
 @lru_cache(maxsize=32)
+def _problems_of(source: Graph) -> Problems:
+    """The ways to lower one model pose mostly the same."""
+    return Problems()
+
+
+@lru_cache(maxsize=32)
 def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[int]]:
-    return Residency(workload), Problems(), _wanted_bytes(workload)
+    return Residency(workload), _problems_of(workload.source), _wanted_bytes(workload)
 
 
 @lru_cache(maxsize=32)

@@ -21,8 +21,7 @@ from trinity_sim.analysis.options import Options
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.experiments.scenario.phases import Phase, merged, phases_of
 from trinity_sim.graph import Metadata
-from trinity_sim.hardware import Hardware, target_of
-from trinity_sim.hardware.link import Link
+from trinity_sim.hardware import Hardware, Target, target_of
 from trinity_sim.machine import run_alone, run_contended, time_group
 from trinity_sim.program import Group, GroupTiming, StripeTiming
 from trinity_sim.results.footprint import Footprint
@@ -148,12 +147,13 @@ def _profile(model: Model, hardware: Hardware, options: Options, origins: str) -
         footprint = graph_footprint(model, execution.compilation, brief=True)
         groups, timings = execution.compilation.program.groups, execution.timings
         layers = layer_timings(execution, group_spans(groups, timings))
-    port_bytes_per_cycle = Link.of(hardware).port_bytes_per_cycle
+    target = target_of(hardware)
+    port_bytes_per_cycle = target.link.port_bytes_per_cycle
     stops: list[Stop] = []
     phases, host_spans = [], []
     starts = list(accumulate((timing.cycles for timing in timings), initial=0))
     for group, timing, start in zip(groups, timings, starts, strict=False):
-        stops += _stops(group, timing, start, hardware)
+        stops += _stops(group, timing, start, target)
         if hardware.devices > 1:
             phases += phases_of(timing, run_contended(group, hardware), start, port_bytes_per_cycle)
         elif timing.cycles:  # It has DRAM to itself.
@@ -179,8 +179,7 @@ def _profile(model: Model, hardware: Hardware, options: Options, origins: str) -
     )
 
 
-def _stops(group: Group, timing: GroupTiming, start: int, hardware: Hardware) -> Iterator[Stop]:
-    target = target_of(hardware)
+def _stops(group: Group, timing: GroupTiming, start: int, target: Target) -> Iterator[Stop]:
     if timing.stripes and (skipping := time_group(group, target)).stripe_timings:
         stripes, cycles = list(skipping.stripe_timings), skipping.cycles
         stopping_cycles = time_group(group, target, stopping=True).cycles

@@ -43,7 +43,7 @@ class ConvEmitter:
         axes[ROWS:OUT] = conv.rows, conv.columns
         self._positions = [_positions(axes[axis].cut(tiling[axis])) for axis in AXES]
         counts = [ceil_div(size, extent) for size, extent in zip(conv.sizes, tiling, strict=False)]
-        levels, forgets = LEVELS[tiling.order].tolist(), hardware.dla.keeps == "nothing"
+        levels, forgets = LEVELS[tiling.order].tolist(), conv.forgets
         self._transfers = [int(self._of(passage.traffic.transfers)) for passage in tiled.operands]
         self._kept_along: dict[int, list[int]] = {}  # For each operand that is loaded.
         for operand in (WEIGHTS, INPUT):

@@ -197,7 +197,7 @@ class _Loops:
                 transfers = transfers * self._counts[axis]
                 last_share = last_share * self._last_share[axis]
                 continue
-            again = reloads[axis] | (self._hardware.dla.keeps == "nothing")
+            again = reloads[axis] | self._conv.forgets
             reads = reads * np.where(again, self._counts[axis], 1)
             last_share = last_share * np.where(again, self._last_share[axis], 1)
             first_pass = first_pass * np.where(fills, self._first_share[axis], 1)

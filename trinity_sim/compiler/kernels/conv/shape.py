@@ -30,6 +30,7 @@ class ConvShape(NamedTuple):
     table_activation: bool = False
     pinned: Tile | None = None
     has_window: bool = True  # A matrix product has none, and its pixels are one long row.
+    forgets: bool = False  # No operand stays on chip from one tile to the next.
     results: int = 1  # An output stage may store a sum and its batch norm,
     residuals: int = 0  # and load tensors of the same shape to add.
 

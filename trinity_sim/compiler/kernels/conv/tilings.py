@@ -56,7 +56,7 @@ def tilings_of(conv: ConvShape, hardware: Hardware, is_cramped: bool) -> Tiling:
     batch, height, width, channels, _ = conv.sizes
     one_region = (images == batch) & (rows == height) & (columns == width)
     orders_differ = (outs < channels) & ~one_region & (conv.groups == 1)
-    can_fill = (conv.input.batch in (1, batch)) & (hardware.dla.keeps != "nothing")
+    can_fill = (conv.input.batch in (1, batch)) & (not conv.forgets)
     can_fill &= (outs % conv.filters_per_group == 0) | (conv.groups == 1)
     can_fill &= (rows == height) | (columns == width)
     ways = [
