@@ -9,7 +9,7 @@ from trinity_sim.document.blocks import Block, Document, Fact, Figure, Lead, Met
 from trinity_sim.document.levels import FULL, PAGE, SUMMARY
 from trinity_sim.document.table import Column, Excerpt, Judged, Table
 from trinity_sim.document.words import BOUNDS, count, duration, number, optional, percent, size
-from trinity_sim.report import chips, scenario, verdict
+from trinity_sim.report import chips, verdict
 from trinity_sim.report.charts import designs as charts
 from trinity_sim.report.hardware import sources
 from trinity_sim.report.points import goal, headroom, is_chosen, outcome, role, settings
@@ -216,6 +216,8 @@ def _legend(sweep: Sweep) -> Iterator[Note]:
 
 def _scenario_sections(sweep: Sweep) -> Iterator[Section]:
     for each in sweep.verdict.scenarios if sweep.verdict else ():
+        from trinity_sim.report import scenario  # A sweep of models does without it.
+
         where = f"of {each.name} on the {role(sweep)} design"
         for part in (
             scenario.load_section(each, sweep.standing),

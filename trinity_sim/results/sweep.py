@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trinity_sim.results.ranges import Range, Uncertainty
 from trinity_sim.results.record import Record, Result, Standing, Table, Verdict
-from trinity_sim.results.scenario import ScenarioResult
 from trinity_sim.results.subjects import HardwareInfo
+
+if TYPE_CHECKING:  # A sweep of models does without it.
+    from trinity_sim.results.scenario import ScenarioResult
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class ChosenDesign(Verdict):
     latency_range_s: Range | None = None  # Of `limiting_model`, unless that is a scenario.
     tokens_per_s_range: Range | None = None
     uncertainty: Uncertainty | None = None  # Of the model that is least likely to pass.
-    scenarios: tuple[ScenarioResult, ...] = field(  # Each on this design.
+    scenarios: tuple["ScenarioResult", ...] = field(  # Each on this design.
         default=(), repr=False, metadata={"json": False}
     )
 

@@ -7,9 +7,7 @@ from trinity_sim.errors import ModelError, TrinitySimError
 from trinity_sim.files import parse_document
 from trinity_sim.graph.sizes import UnknownDimension
 from trinity_sim.readers.formats import Format, detect_format, is_configuration
-from trinity_sim.readers.language.configuration import UnknownFamily, read_configuration
 from trinity_sim.readers.language.decoder import Decoder, Step
-from trinity_sim.readers.language.transformer import ConfiguredDecoder
 from trinity_sim.readers.pytorch import generates
 from trinity_sim.readers.refusals import as_model_error
 
@@ -42,6 +40,9 @@ def read_decoder(data: bytes, name: str, dims: Mapping[str, int]) -> Decoder:
         )
     if dims:
         raise UnknownDimension(f"{name}: a configuration has no named dimensions. Leave out --dim.")
+    from trinity_sim.readers.language.configuration import UnknownFamily, read_configuration
+    from trinity_sim.readers.language.transformer import ConfiguredDecoder
+
     try:
         return ConfiguredDecoder(read_configuration(document, name), name)
     except UnknownFamily:
