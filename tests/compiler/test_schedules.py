@@ -247,3 +247,17 @@ def test_the_shortcut_is_within_a_percent_on_real_networks(name):
     quick, exact = (verified_run(builtin(name), exact=exact) for exact in (False, True))
     assert quick.totals.cycles == pytest.approx(exact.totals.cycles, rel=0.01)
     assert traffic(quick) == traffic(exact)
+
+
+def test_a_schedule_does_not_depend_on_the_lowerings_that_came_before():
+    switches = [{"dla.keeps": keeps} for keeps in ("results", "operands", "nothing")]
+    switches += [{"dla.output_stage": True}, {"dsp.link": True}]
+    designs = [load_hardware(overrides={"dla.buffer": "128 KiB"} | each) for each in switches]
+
+    def cycles(designs):
+        graph = builtin("resnet-18").content  # Read anew, so that nothing is known of it.
+        return [execute(graph, design, Options()).cycles for design in designs]
+
+    forwards = cycles(designs)
+    assert forwards == cycles(designs[::-1])[::-1]
+    assert forwards[0] < forwards[1] < forwards[2]

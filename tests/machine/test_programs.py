@@ -7,9 +7,9 @@ import simpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trinity_sim.hardware import load_hardware
-from trinity_sim.machine import DeadlockError, Dram, run_alone
-from trinity_sim.program import Compute, Fence, Group, Repeat, Ring, Slots, Transfer
+from trinity_sim.hardware import load_hardware, target_of
+from trinity_sim.machine import DeadlockError, Dram, run_alone, time_group
+from trinity_sim.program import Compute, Fence, Group, Repeat, Ring, Slots, Stripe, Transfer
 from trinity_sim.program.verifier import ring_faults
 from trinity_sim.work import Unit, Work
 
@@ -192,3 +192,11 @@ def test_skipping_changes_nothing(sizes, slots, inner, outer):
         == exact.layers[0].dram_write_bytes
         == 16 * stored * inner * outer
     )
+
+
+def test_a_stripe_drains_when_the_commands_before_it_have_finished():
+    # All is issued at once. The loads take 100 cycles, and hide behind the computes of 300.
+    group = Group((Stripe(), load(1_600), compute(300)) * 3, (Ring(2),))
+    target = target_of(load_hardware(overrides=ROUND))
+    assert time_group(group, target).stripe_timings == ((0, 0, 0), (1, 0, 400), (2, 0, 700))
+    assert time_group(group, target, stopping=True).cycles == 3 * (100 + 300)

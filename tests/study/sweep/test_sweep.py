@@ -130,3 +130,10 @@ def test_refusals_come_before_any_work(model, request_, message):
 def test_devices_that_a_model_cannot_use_are_pointed_out(model):
     (warning,) = sweep(model, {"devices": [1, 2]}, jobs=1).warnings
     assert "on some designs: An inference is assumed to run on one device" in warning
+
+
+def test_workers_with_unequal_shares_run_every_point_once(model):
+    vary, seen = {"dla.columns": "8,16", "clock": "100MHz..500MHz:100MHz"}, []
+    points = sweep(model, vary, jobs=3, progress=seen.append).points
+    assert points == sweep(model, vary, jobs=1).points
+    assert [progress.done for progress in seen] == list(range(11))
