@@ -26,6 +26,7 @@ _CEILING_SOFTNESS = 0.04
 _WHOLE_POPULATIONS = 3  # That see all cases. One alone may miss a kind of design.
 _LEAST_DRAWS, _MOST_DRAWS, _CELLS = 96, 256, 70_000  # A population has about _CELLS / groups.
 _SETTLING_MOVES = 10
+_BEST_FIT_POWER = 30
 _CLOSE_ENOUGH = 0.02  # Between repriced and simulated times, on average.
 _FEW_GROUPS = 150  # Cases so small are compiled for each mix of switches, and more often.
 _DIGITS = 3
@@ -87,6 +88,9 @@ def posterior_of(
         )
         return logs
 
+    def whole(populations: Populations) -> Vector:
+        return populations.scores[:_WHOLE_POPULATIONS].reshape(-1, len(keys) + 1)
+
     panel = Panel(hardware, prior)
 
     def panel_log_times(scores: Vector) -> Vector:
@@ -100,8 +104,9 @@ def posterior_of(
     # Other rates call for other schedules, so it compiles for the middle and weighs again.
     for left in reversed(range(3 if groups <= _FEW_GROUPS else 2)):
         populations.move(_SETTLING_MOVES)
-        whole = populations.scores[:_WHOLE_POPULATIONS].reshape(-1, len(keys) + 1)
-        middle = middle_of(whole, log_ratios, None if named else panel_log_times)
+        # Who names the parameters expects the best fit, even where that is at the end of a range.
+        central = populations.sharpened(_BEST_FIT_POWER) if named else populations
+        middle = middle_of(whole(central), log_ratios, None if named else panel_log_times)
         values = {key: short(value) for key, value in draw_at(designs(middle), 0).items()}
         repriced = log_ratios(middle)
         runs = [execute_case(case, hardware.with_values(values)) for case in cases]
@@ -113,8 +118,8 @@ def posterior_of(
             break
         populations.reweigh()
     report(3)
-    kept = whole[np.linspace(0, len(whole) - 1, DRAWS).astype(int)]
-    by_fold = populations.scores[_WHOLE_POPULATIONS:]
+    kept = whole(populations)[np.linspace(0, _WHOLE_POPULATIONS * count - 1, DRAWS).astype(int)]
+    by_fold = central.scores[_WHOLE_POPULATIONS:]
     unseen = [np.median(log_ratios(scores), axis=0) for scores in by_fold]
     return Posterior(
         prior,

@@ -6,6 +6,7 @@ designs costs little more than timing few.
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 
@@ -28,15 +29,22 @@ class Populations:
         self._logs = likelihood(self.scores)
         self._powers = np.zeros(shape[0])  # Of the likelihood: from 0, the prior, up to 1.
 
-    def weigh(self) -> None:
+    def weigh(self, power: float = 1) -> None:
         """Brings in the measurements by degrees, so that no step leaves only a few draws."""
         for left in reversed(range(_MOST_STEPS)):
-            steps = np.minimum(self._largest_steps(self._logs) if left else 1, 1 - self._powers)
+            steps = self._largest_steps(power * self._logs) if left else 1
+            steps = np.minimum(power * steps, power - self._powers)
             self._powers += steps
             self._resample(steps[:, None] * self._logs)
             self.move(_MOVES)
-            if np.allclose(self._powers, 1):
+            if np.allclose(self._powers, power):
                 return
+
+    def sharpened(self, power: float) -> "Populations":
+        """A copy in which each case counts so many times, so it gathers about the best fit."""
+        copy = deepcopy(self)
+        copy.weigh(power)
+        return copy
 
     def reweigh(self) -> None:
         """After the likelihood has changed a little."""
