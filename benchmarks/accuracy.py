@@ -6,7 +6,6 @@ A part is a preset, `new-board`, `mechanisms` or `speed`. All of them take about
 """
 
 import argparse
-import gc
 import itertools
 import random
 import statistics
@@ -287,7 +286,6 @@ def main() -> None:
         parser.error(f"no part {min(unknown)}. Choose from {', '.join(all_parts)}.")
     if not MEASUREMENTS.is_dir():
         sys.exit(f"This benchmark needs the measurement files in {MEASUREMENTS}.")
-    gc.set_threshold(500_000, 20, 100)  # As the command does.
     if presets := [part for part in options.parts if part in SETS]:
         results = accuracy(presets)
         if options.plot:

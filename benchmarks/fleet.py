@@ -9,7 +9,6 @@ leaves out as `defaults = "typical"` does, and `ideal` takes the file as it is.
 
 import argparse
 import csv
-import gc
 import itertools
 import sys
 import tempfile
@@ -186,7 +185,6 @@ def main() -> None:
         parser.error(f"no part {min(unknown)}.")
     if not FLEET.is_dir():
         sys.exit(f"This benchmark needs the measurement files in {FLEET}.")
-    gc.set_threshold(500_000, 20, 100)  # As the command does.
     with tempfile.TemporaryDirectory() as folder:
         rows = {
             "datasheet": lambda name: predictions(FLEET / f"{name}.csv", typical(name)),

@@ -4,7 +4,6 @@ python benchmarks/ranges.py [families] [datasheet] [triv2] [typical] [boards] [c
 """
 
 import csv
-import gc
 import statistics
 import sys
 import tempfile
@@ -191,6 +190,5 @@ if __name__ == "__main__":
     }
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"no part {min(unknown)}. Choose from {', '.join(parts)}.")
-    gc.set_threshold(500_000, 20, 100)  # As the command does.
     for name in sys.argv[1:] or parts:
         parts[name]()

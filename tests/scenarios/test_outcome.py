@@ -54,7 +54,8 @@ def test_a_warning_of_several_streams_is_given_once(product):
     assert [text[:5] for text in warnings if "On the host" in text] == ["a, c:"]
 
 
-def test_later_columns_of_the_csv_follow_those_of_a_chain(product):
+def test_the_csv_has_a_chain_s_columns_though_its_first_stream_has_none(product):
     file = product.write(once("tiny"), {"model": "tiny", "after": "a"})
     header = CliRunner().invoke(cli, ["scenario", str(file), "--csv", "-"]).stdout.splitlines()[0]
-    assert header.endswith("chain_latency_s.max,load,slack_s,alone_range_s.low,alone_range_s.high")
+    assert {"chain_latency_s.max", "slack_s"} <= set(header.split(","))
+    assert "percentiles" not in header

@@ -85,6 +85,16 @@ def test_a_saved_run_is_a_baseline(tmp_path, encoding):
     assert found.to_dict() == expected.to_dict() and found.latency_ratio > 1.5
 
 
+def test_a_baseline_names_the_options_in_which_it_differs(tmp_path):
+    common = {"weights": "int4", "check_ranges": False}
+    before = trinity_sim.simulate("keyword-spotter", precision="int16", **common)
+    (saved := tmp_path / "baseline.json").write_text(json.dumps(before.to_dict()))
+    found = trinity_sim.diff(saved, "keyword-spotter", **common)
+    assert found.a.options == {"precision": "int16", "weights": "int4"}
+    assert "triv2-8tops, precision int16 (A)" in str(found)
+    assert "triv2-8tops (B)" in str(found)
+
+
 def test_another_kind_of_result_is_no_baseline(tmp_path):
     result = trinity_sim.footprint("keyword-spotter")
     (saved := tmp_path / "sizes.json").write_text(json.dumps(result.to_dict()))

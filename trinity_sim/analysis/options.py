@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from trinity_sim.dtypes import DTYPES, DType
 from trinity_sim.errors import TrinitySimError, suggest
-from trinity_sim.graph import Sizes
+from trinity_sim.graph import Sizes, show_shape
 from trinity_sim.graph.encodings import parse_encoding
 
 PRECISIONS = ("int8", "int16")
@@ -48,6 +48,11 @@ class GenerationOptions(_GraphOptions, total=False):
 
 class AnyOptions(ModelOptions, GenerationOptions, total=False):
     """For a study, which takes any kind of experiment."""
+
+
+# What a sweep can vary by name.
+COMPILE_KEYS = tuple(key for key in CompileOptions.__annotations__ if key != "exact")
+TOKEN_KEYS = ("prompt_tokens", "new_tokens", "cache_precision")
 
 
 @dataclass(frozen=True)
@@ -95,8 +100,22 @@ class Options:
     @property
     def tokens(self) -> dict[str, Any]:
         """Those options of a generation that were given."""
-        keys = ("prompt_tokens", "new_tokens", "cache_precision")
-        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
+        return {key: value for key in TOKEN_KEYS if (value := getattr(self, key)) is not None}
+
+    @property
+    def given(self) -> dict[str, str]:
+        """Those that differ from the defaults, with keys as `--vary` spells them."""
+        sizes, usual = self.sizes, Options()
+        values = {key: own for key, own in vars(self).items() if own != getattr(usual, key)} | {
+            "sizes": None,
+            "skip_passes": ",".join(self.skip_passes),
+            "layer_precisions": ",".join(map("=".join, self.layer_precisions)),
+            **{key: getattr(sizes, key) for key in ("batch", "signature", "trips")},
+            **{f"dim.{name}": str(size) for name, size in sizes.dims.items()},
+            **{f"shape.{name}": show_shape(shape) for name, shape in sizes.shapes.items()},
+            **{f"depth_axis.{name}": str(axis) for name, axis in sizes.depth_axes.items()},
+        }
+        return {key: str(value) for key, value in values.items() if value}
 
 
 def sizes_of(

@@ -92,6 +92,7 @@ def run_model(
     return Run(
         **vars(replace(footprint, totals=totals, diagnostics=diagnostics)),
         schedule=options.schedule,
+        options=options.given,
         layers=Table(layers),
         blocks=Table(block_timings(layers)),
         groups=Table(spans),

@@ -61,13 +61,6 @@ hardware_options = together(
     ),
     set_option,
 )
-schedule_option = click.option(
-    "--schedule",
-    type=click.Choice(SCHEDULES, case_sensitive=False),
-    default="fused",
-    show_default=True,
-    help="layerwise sends every layer's result through DRAM.",
-)
 dim_option = click.option(
     "--dim",
     "dims",
@@ -77,17 +70,26 @@ dim_option = click.option(
     help="Give a named dimension its size. Repeatable.",
 )
 batch_option = click.option("--batch", type=int, metavar="N", help="Items in one inference.")
-optimize_option = click.option(
-    "--optimize",
-    type=click.Choice(AIMS, case_sensitive=False),
-    default="latency",
-    show_default=True,
-    help="What the schedule is chosen for.",
-)
-weights_option = click.option(
-    "--weights",
-    metavar="int8|int4|int4/BLOCK",
-    help="How weights are stored. With BLOCK, each so many share a 16-bit scale.",
+compiler_options = together(
+    click.option(
+        "--weights",
+        metavar="int8|int4|int4/BLOCK",
+        help="How weights are stored. With BLOCK, each so many share a 16-bit scale.",
+    ),
+    click.option(
+        "--schedule",
+        type=click.Choice(SCHEDULES, case_sensitive=False),
+        default="fused",
+        show_default=True,
+        help="layerwise sends every layer's result through DRAM.",
+    ),
+    click.option(
+        "--optimize",
+        type=click.Choice(AIMS, case_sensitive=False),
+        default="latency",
+        show_default=True,
+        help="What the schedule is chosen for.",
+    ),
 )
 compiling_options = together(
     click.option(
@@ -103,9 +105,7 @@ compiling_options = together(
         callback=pairs,
         help="The precision of the layers whose module or name matches a glob. Repeatable.",
     ),
-    weights_option,
-    schedule_option,
-    optimize_option,
+    compiler_options,
     click.option(
         "--no-pass",
         "skip_passes",

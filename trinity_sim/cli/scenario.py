@@ -11,20 +11,16 @@ from trinity_sim.analysis.options import PRECISIONS
 from trinity_sim.cli.formats import Paths, answer
 from trinity_sim.cli.options import (
     MEASUREMENTS,
+    compiler_options,
     confidence_option,
     exact_option,
     hardware_options,
     jobs_option,
-    optimize_option,
     output_options,
     ranges_option,
-    schedule_option,
-    weights_option,
 )
 from trinity_sim.cli.progress import progress_bars
 from trinity_sim.results.scenario import StreamOutcome
-
-_LAST_COLUMNS = ("load", "slack_s", "alone_range_s")
 
 
 @click.command()
@@ -36,9 +32,7 @@ _LAST_COLUMNS = ("load", "slack_s", "alone_range_s")
     "--precision", type=click.Choice(PRECISIONS, case_sensitive=False),
     help="For the streams that give none.",
 )  # fmt: skip
-@weights_option
-@schedule_option
-@optimize_option
+@compiler_options
 @exact_option
 @ranges_option
 @confidence_option
@@ -60,10 +54,7 @@ def scenario(require_deadlines: bool, full: bool, paths: Paths, **request: Any) 
 
 
 def _rows(streams: Sequence[StreamOutcome]) -> Iterator[dict[str, Any]]:
-    """Scripts may read columns by their place, so the later ones follow even those of chains."""
-    from trinity_sim.document.data import flat_rows
-
-    columns, rows = flat_rows(each.to_dict() | {"epochs": len(each.epochs)} for each in streams)
-    columns.remove("latency_percentiles_s")
-    columns.sort(key=lambda column: column.partition(".")[0] in _LAST_COLUMNS)
-    yield from ({column: row.get(column) for column in columns} for row in rows)
+    """A row has no room for lists."""
+    for stream in streams:
+        row = stream.to_dict() | {"epochs": len(stream.epochs)}
+        yield {key: value for key, value in row.items() if key != "latency_percentiles_s"}

@@ -23,6 +23,7 @@ from trinity_sim.cli.output import check_paths
 from trinity_sim.cli.progress import progress_bars, saying_how_to_resume
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.study.runner import Progress
+from trinity_sim.study.sweep.axes import OTHER_KEYS
 
 
 def axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -39,11 +40,9 @@ def axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> 
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--vary", multiple=True, metavar="KEY=A,B,C", callback=axes,
-    help="A hardware key, or hardware, precision, weights, batch, schedule, optimize, "
-    "dim.NAME, shape.INPUT, "
-    "prompt_tokens, new_tokens, cache_precision, or a scenario's streams.NAME.KEY, policy, "
-    "preemption or seed; and its values: a list, "
-    "LOW..HIGH:STEP or LOW..HIGH:x2. KEY+KEY moves two keys together. Repeatable.",
+    help=f"A hardware key, {', '.join(OTHER_KEYS)}, dim.NAME, shape.INPUT or streams.NAME.KEY; "
+    "and its values: a list, LOW..HIGH:STEP or LOW..HIGH:x2. KEY+KEY moves two keys together. "
+    "Repeatable.",
 )  # fmt: skip
 @click.option("--target-fps", metavar="N", help="Recommend the smallest design that is this fast.")
 @click.option("--target-tokens", metavar="N", help="The same in tokens a second.")

@@ -24,7 +24,7 @@ HeaderTest = Callable[[Cells], bool]
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     name: str
     columns: Cells  # In lower case, with underscores for spaces. An unnamed column is "".
     delimiter: str
@@ -57,7 +57,7 @@ class Table:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    table: Table
+    table: CsvTable
     line: int
     cells: Cells
 
@@ -131,10 +131,10 @@ class Row:
         )
 
 
-def parse_table(data: bytes, name: str, is_header: HeaderTest, expected: str) -> Table:
+def parse_table(data: bytes, name: str, is_header: HeaderTest, expected: str) -> CsvTable:
     """Read the rows below the header, leaving out blank ones, # comments and repeated headers.
 
-    The header is the first row whose cells, spelt as `Table.columns`, satisfy `is_header`.
+    The header is the first row whose cells, spelt as `CsvTable.columns`, satisfy `is_header`.
     `expected` describes such a row, for the refusal.
     """
     text = decode_text(data, name)
@@ -143,7 +143,7 @@ def parse_table(data: bytes, name: str, is_header: HeaderTest, expected: str) ->
         for _, cells in itertools.islice(records, _MAX_TITLE_ROWS):
             columns = _as_header(cells)
             if len(columns) <= MAX_COLUMNS and is_header(columns):
-                return Table(name, columns, delimiter, _body(records, columns, name))
+                return CsvTable(name, columns, delimiter, _body(records, columns, name))
     raise TrinitySimError(
         f"{name}: no header row was found. Start the table with {expected}, "
         "separated by commas, semicolons or tabs."

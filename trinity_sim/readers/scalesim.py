@@ -7,7 +7,7 @@ from dataclasses import replace
 from trinity_sim.dtypes import DType
 from trinity_sim.errors import ModelError
 from trinity_sim.files.summaries import mark_summaries
-from trinity_sim.files.tables import Row, Table, parse_table
+from trinity_sim.files.tables import CsvTable, Row, parse_table
 from trinity_sim.graph import Graph, GraphBuilder, Sizes, Window, with_depth_axes
 from trinity_sim.graph.sizes import UnknownDimension, refuse_signature, refuse_trips
 
@@ -92,7 +92,7 @@ def _letters(column: str) -> str:
     return re.sub(r"[\W_]", "", column)
 
 
-def _not_applied(table: Table) -> dict[str, tuple[str, ...]]:
+def _not_applied(table: CsvTable) -> dict[str, tuple[str, ...]]:
     return {
         column: neutral
         for column in table.columns
@@ -118,7 +118,7 @@ def _is_header(header: Sequence[str]) -> bool:
     return _CONVOLUTION.keys() <= names or _GEMM.keys() <= names or _is_in_order(header)
 
 
-def _with_standard_columns(table: Table, builder: GraphBuilder) -> Table:
+def _with_standard_columns(table: CsvTable, builder: GraphBuilder) -> CsvTable:
     columns = [_standard_name(column) for column in table.columns]
     figures = slice(1, len(_LOOSELY_IN_ORDER))
     if _is_in_order(table.columns) and columns[figures] != list(_CONVOLUTION):

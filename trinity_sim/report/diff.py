@@ -63,10 +63,13 @@ def layer_changes(diff: Diff) -> Chart | Blank:
 
 
 def _name(diff: Diff, side: Side) -> str:
-    name = f"{side.model.name} on {side.hardware.title}"
-    if diff.a.model.batch != diff.b.model.batch:
-        name += f", batch {side.model.batch}"
-    return name if diff.a.schedule == diff.b.schedule else f"{name}, {side.schedule}"
+    """With the options in which the sides differ."""
+    a, b, own = (
+        {**each.options, "batch": str(each.model.batch), "schedule": each.schedule}
+        for each in (diff.a, diff.b, side)
+    )
+    differing = (f"{key} {text}" for key, text in own.items() if a.get(key) != b.get(key))
+    return ", ".join([f"{side.model.name} on {side.hardware.title}", *differing])
 
 
 def _answer(diff: Diff) -> str:

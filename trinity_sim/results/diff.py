@@ -1,5 +1,6 @@
 """Two runs side by side."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trinity_sim.results.ranges import Range
@@ -14,6 +15,7 @@ class Side(Record):
     hardware: HardwareInfo
     schedule: str
     totals: Totals
+    options: Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,7 @@ class Run(Footprint):
     timeline: Table[Activity] = not_in_json()
     _listing: Callable[[], str] = not_in_json(compare=False)
     blocks: Table[BlockTiming] = field(default_factory=Table)  # Empty if no module is known.
+    options: Mapping[str, str] = field(default_factory=dict)  # Those that are not the defaults.
     uncertainty: Uncertainty | None = None
     max_latency_s: float | None = None  # The budget, if one was given.
 

@@ -106,8 +106,8 @@ def _diff(a: Run, b: Run) -> Diff:
     if a.assumption != b.assumption:
         assumptions = [f"A: {a.assumption}", f"B: {b.assumption}"]
     return Diff(
-        a=Side(a.model, a.hardware, a.schedule, a.totals),
-        b=Side(b.model, b.hardware, b.schedule, b.totals),
+        a=Side(a.model, a.hardware, a.schedule, a.totals, a.options),
+        b=Side(b.model, b.hardware, b.schedule, b.totals, b.options),
         latency_change_s=b.totals.latency_s - a.totals.latency_s,
         latency_ratio=b.totals.latency_s / a.totals.latency_s,
         latency_ratio_range=_ratio_range(a, b, layers),

@@ -16,7 +16,7 @@ from trinity_sim.experiments.scenario.references import model_source, refusals_a
 from trinity_sim.files import read_bytes
 from trinity_sim.files.kinds import MEASUREMENTS, read_as
 from trinity_sim.files.summaries import is_summary_label
-from trinity_sim.files.tables import Row, Table, parse_table
+from trinity_sim.files.tables import CsvTable, Row, parse_table
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware, Value, parameter_key, parse_parameter
 from trinity_sim.results.subjects import ModelInfo
@@ -117,7 +117,7 @@ def _is_summary(row: Row) -> bool:
     return not is_case and is_summary_label(row.text("name") or row.cells[0])
 
 
-def _warnings(table: Table, cases: tuple[Case, ...]) -> Iterator[Diagnostic]:
+def _warnings(table: CsvTable, cases: tuple[Case, ...]) -> Iterator[Diagnostic]:
     if others := table.other_columns({*_COLUMNS, *_NOT_APPLIED}):
         ignored = warning("these columns are ignored: {names}.", names=", ".join(others))
         yield ignored.within(Path(table.name).name)

@@ -59,6 +59,7 @@ def _run(saved: Any) -> Run:
         layers=parsed(Table[LayerTiming], saved["layers"]),
         uncertainty=parsed(Uncertainty, uncertainty) if "slowdowns" in uncertainty else None,
         schedule=saved["schedule"],
+        options=parsed(dict[str, str], saved.get("options", {})),
         assumption=saved["assumption"],
         diagnostics=tuple(warning("{sentence}", sentence=each) for each in saved["warnings"]),
         segments=(),

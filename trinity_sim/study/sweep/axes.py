@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from trinity_sim.analysis.options import Options, sizes_of
+from trinity_sim.analysis.options import COMPILE_KEYS, TOKEN_KEYS, Options, sizes_of
 from trinity_sim.errors import TrinitySimError, suggest
 from trinity_sim.experiments.generation.workload import Reply
 from trinity_sim.graph import show_shape
@@ -15,10 +15,8 @@ from trinity_sim.hardware import PARAMETERS, parse_parameter
 from trinity_sim.hardware.parameter import Parameter
 
 MAX_POINTS = 100_000
-OPTION_KEYS = ("precision", "weights", "schedule", "optimize")
-REPLY_KEYS = ("prompt_tokens", "new_tokens", "cache_precision")
 SCENARIO_KEYS = ("policy", "preemption", "seed")
-OTHER_KEYS = ("hardware", "batch", *OPTION_KEYS, *REPLY_KEYS, *SCENARIO_KEYS)
+OTHER_KEYS = ("hardware", "batch", *COMPILE_KEYS, *TOKEN_KEYS, *SCENARIO_KEYS)
 NAMED_KEYS = ("dim.", "shape.")  # Each is followed by a name from the file.
 
 Vary = Mapping[str, object]
@@ -201,8 +199,8 @@ def _value(key: str, written: Any) -> object:
         case _ if is_of_scenario(key):
             spec = _numeric(key)
             return spec.parse(written) if spec else str(written).strip()
-        case _ if key in OPTION_KEYS + REPLY_KEYS:
+        case _ if key in COMPILE_KEYS + TOKEN_KEYS:
             text: Any = str(written).strip().lower()
-            return getattr((Options if key in OPTION_KEYS else Reply)(**{key: text}), key)
+            return getattr((Options if key in COMPILE_KEYS else Reply)(**{key: text}), key)
         case _:
             return parse_parameter(key, written)

@@ -26,14 +26,7 @@ class Design:
 
 def check_grid(axes: Sequence[Axis], models: int, options: Options, given: Collection[str]) -> None:
     """`given` are the keys besides the options that the user has fixed."""
-    sizes = options.sizes
-    fixed = {
-        *given,
-        *(key for key, value in vars(options).items() if value != getattr(Options(), key)),
-        *(f"dim.{name}" for name in sizes.dims),
-        *(f"shape.{name}" for name in sizes.shapes),
-        *(["batch"] if sizes.batch else []),
-    }
+    fixed = {*given, *options.given}
     if both := [key for axis in axes for key in axis.keys if key in fixed]:
         raise TrinitySimError(f"{both[0]} is both given and varied. Keep only one of the two.")
     factors = [f"{len(axis.steps):,} {'+'.join(axis.keys)}" for axis in axes]
