@@ -20,7 +20,7 @@ class Unit(StrEnum):
 class Work(NamedTuple):
     """One tile, in unpadded extents."""
 
-    kind: Literal["conv", "depthwise", "vector", "table", "move"]
+    kind: Literal["conv", "depthwise", "pool", "vector", "table", "move"]
     pixels: Count
     out_channels: Count
     in_channels: Count = 1  # For each group.

@@ -31,7 +31,8 @@ def test_every_assumed_figure_lies_in_its_range(name):
         assert figure.source, key
         if not figure.range and figure.origin != "fitted":
             continue  # A mechanism that only some chips have is on or off, and not in doubt.
-        if figure.source == "the default" and PARAMETERS[key].typical is not None:
+        spec = PARAMETERS[key]
+        if figure.source == "the default" and (spec.typical is not None or spec.only_if_measured):
             continue  # An ideal chip's, which may be better than any real one.
         if figure.origin in ("assumed", "fitted") and PARAMETERS[key].is_numeric:
             assert figure.range[0] <= figure.value <= figure.range[1], key

@@ -4,8 +4,9 @@ import csv
 
 import pytest
 
+from tests.generation.samples import TINY
 from tests.networks import conv, network, verified_run
-from trinity_sim import TrinitySimError
+from trinity_sim import TrinitySimError, generate
 
 # 16 bytes a cycle, a 16 x 16 array, and no fixed costs.
 ROUND = {
@@ -236,3 +237,24 @@ def test_a_slice_of_channels_is_contiguous_only_in_the_grouped_order(order, burs
     result = run((1, 1, 16, 32), conv(16, tile={"in_channels": 16}), **figures)
     loaded = sum(a.dram_bytes for a in result.timeline if a.lane == "dla.in")
     assert loaded == 2 * 256 + 2 * 16 * burst_bytes
+
+
+@pytest.mark.parametrize(("rate", "steps"), [(1, 9), (3, 3), (20, 1)])
+def test_a_pool_takes_so_many_elements_of_its_window_a_cycle(rate, steps):
+    model = network((1, 8, 8, 64), {"op": "max_pool", "kernel": 3, "padding": "same"})
+    (layer,) = verified_run(model, {"dla.pool_rate": rate, "dla.buffer_ports": 16}).layers
+    assert layer.compute_cycles == 8 * 8 * steps
+
+
+def test_a_runtime_copies_the_inputs_and_outputs_without_their_padding():
+    model = network((1, 100, 100, 3), conv(7))
+    plain, copying = (verified_run(model, {"host.io_overhead": cost}) for cost in (0, "1 ms"))
+    assert copying.totals.cycles - plain.totals.cycles == 100 * 100 * (3 + 7)  # 1 ns a byte.
+
+
+def test_a_runtime_leaves_a_decoder_s_cache_on_the_device():
+    plain, copying = (
+        generate(TINY, overrides={"host.io_overhead": cost}, check_ranges=False).decode
+        for cost in (0, "1 ms")
+    )
+    assert 512 <= copying.cycles - plain.cycles <= 512 + 8  # The logits, and a token.

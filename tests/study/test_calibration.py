@@ -181,8 +181,21 @@ def test_a_board_may_have_half_the_array_that_was_assumed(measured):
     layers = ["conv,28,28,256,256,3,1", "conv,14,14,128,128,5,1", "conv,28,28,128,256,3,1"]
     path = measured({"dla.columns": 16}, layers=layers, board="rk3588")
     mapping = {"dla.dataflow": "dot-product", "dla.buffer_ports": 4, "dma.requests": 23}
+    mapping["host.io_overhead"] = 0
     result = trinity_sim.calibrate(path, hardware="rk3588", overrides=mapping, folds=2)
     assert result.hardware.peak_macs_per_cycle == 512
+
+
+def test_a_runtime_that_copies_its_ports_is_told_from_a_slow_chip(measured):
+    slow = {"host.io_overhead": "5 ms"}
+    result = trinity_sim.calibrate(measured(slow), folds=2)
+    assert values(result)["host.io_overhead"] == pytest.approx(5e-3, rel=0.15)
+
+
+def test_named_parameters_get_the_best_fit_at_the_end_of_a_range_too(measured):
+    path = measured({"dram.bandwidth": "40 GB/s"})
+    fitted = values(trinity_sim.calibrate(path, "dram.bandwidth", folds=2))
+    assert fitted["dram.bandwidth"] == pytest.approx(25.6e9, rel=0.01)
 
 
 def test_what_an_earlier_fit_found_is_open_again(measured):

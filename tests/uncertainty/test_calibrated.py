@@ -81,7 +81,7 @@ def test_a_file_that_builds_on_it_is_judged_by_what_it_changes(board, tmp_path):
 def test_the_range_stays_wide_in_what_the_cases_did_not_test(board):
     """No probe runs on the host."""
     other = trinity_sim.simulate(MODEL | {"layers": [{"op": "softmax"}]}, board, {"dsp.lanes": 0})
-    assert other.uncertainty.unknowns[0].key == "host.lanes"
+    assert other.uncertainty.unknowns[0].key in ("host.lanes", "host.handoff")
     assert width(other) > 1.4 * width(trinity_sim.simulate(MODEL, board))
 
 

@@ -1,5 +1,7 @@
 """Ranges hold about 80% of times: on simulated boards, and on other vendors' chips."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
@@ -31,9 +33,10 @@ def test_a_range_holds_boards_that_it_has_not_met():
 
     bounds = distribution_of(model, hardware, Options()).range_of(time_s(hardware))
     keys = [QUALITY, *open_keys(hardware)]
-    scores = np.random.default_rng(5).standard_normal((len(keys), 60))
+    evenly = [NormalDist().inv_cdf((row + 0.5) / 80) for row in range(80)]
+    scores = np.random.default_rng(5).permuted(np.tile(evenly, (len(keys), 1)), axis=1)
     boards = designs_at(hardware, dict(zip(keys, scores, strict=True)))
-    times_s = np.array([time_s(hardware.with_values(draw_at(boards, row))) for row in range(60)])
+    times_s = np.array([time_s(hardware.with_values(draw_at(boards, row))) for row in range(80)])
     assert 0.7 <= np.mean((bounds.low <= times_s) & (times_s <= bounds.high)) <= 0.92
 
 

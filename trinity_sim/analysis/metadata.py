@@ -178,4 +178,5 @@ def unavoidable_work(footprint: Footprint, hardware: Hardware) -> Group:
     # A plain vector step takes one cycle on any array.
     steps = ceil_div(totals.macs, hardware.peak_macs_per_cycle) * hardware.dla.pixels
     peak, rings = Compute(Unit.DLA, Work("vector", steps, 1)), (Ring(1, prefilled=True), Ring(1))
-    return Group((peak, *transfers), rings, starts_inference=True, cores=cores)
+    io_bytes = sum(port.device_bytes for port in (*footprint.inputs, *footprint.outputs))
+    return Group((peak, *transfers), rings, starts_inference=True, io_bytes=io_bytes, cores=cores)

@@ -60,6 +60,7 @@ class Compilation:
                 trips=group.trips,
                 on_host=choice.move.grouping.holder is Unit.HOST,
                 starts_inference=group.starts_inference,
+                io_bytes=group.io_bytes,
             )
             for choice, group in zip(self.choices, self.program.groups, strict=True)
         ]

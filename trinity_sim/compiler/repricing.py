@@ -77,7 +77,9 @@ class Repricer:
         firsts: dict[object, int] = {}
         kinds = zip(choices, groups, group_cycles, early_bytes, for_next_bytes, strict=True)
         first_alike = [
-            firsts.setdefault((c.problem, c.cost.choice, g.trips, g.starts_inference, *rest), index)
+            firsts.setdefault(
+                (c.problem, c.cost.choice, g.trips, g.starts_inference, g.io_bytes, *rest), index
+            )
             for index, (c, g, *rest) in enumerate(kinds)
         ]
         kept, self._kind = np.unique(first_alike, return_inverse=True)
@@ -94,6 +96,7 @@ class Repricer:
             "trips": np.array([group.trips for group in groups]),
             "on_host": np.array([unit is Unit.HOST for unit in units]),
             "starts_inference": np.array([group.starts_inference for group in groups]),
+            "io_bytes": np.array([group.io_bytes for group in groups]),
         }
         fixed_cycles = overhead_cycles(self._hardware, **self._fixed)
         estimated = np.maximum(1, self._estimated_cycles(self._hardware, 1, 1))

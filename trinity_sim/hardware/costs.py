@@ -24,11 +24,18 @@ def host_cycles(steps: Count, hardware: Hardware) -> Count:
 
 
 def overhead_cycles(
-    hardware: Hardware, *, layers: Count, trips: Count, on_host: Count, starts_inference: Count
+    hardware: Hardware,
+    *,
+    layers: Count,
+    trips: Count,
+    on_host: Count,
+    starts_inference: Count,
+    io_bytes: Count,
 ) -> Count:
     """The fixed costs of a group, which no schedule changes."""
     trip_s = hardware.cp.layer_overhead * layers + hardware.host.handoff * on_host
-    return to_cycles(trip_s * trips + hardware.cp.inference_overhead * starts_inference, hardware)
+    call_s = hardware.cp.inference_overhead + hardware.host.io_overhead * io_bytes / 1e6
+    return to_cycles(trip_s * trips + call_s * starts_inference, hardware)
 
 
 def to_cycles(seconds: Count, hardware: Hardware) -> Count:
@@ -64,8 +71,9 @@ def _dla_cycles(work: Work, hardware: Hardware) -> Count:
     dla = hardware.dla
     if work.kind == "table":
         return ceil_div(_look_ups(work, hardware), dla.table_rate)
-    if work.kind == "vector":
-        array = _pixel_steps(work, dla) * work.taps * ceil_div(work.out_channels, dla.columns)
+    if work.kind in ("vector", "pool"):
+        steps = larger(1, work.taps / dla.pool_rate) if work.kind == "pool" else work.taps
+        array = _pixel_steps(work, dla) * steps * ceil_div(work.out_channels, dla.columns)
     elif work.kind == "move":
         array = work.results / (dla.columns * dla.pixels)
     else:

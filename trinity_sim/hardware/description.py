@@ -138,6 +138,7 @@ class Hardware:
             and set(known.plausible) - {self.value(key)}
             and key not in (*settled, *self.held)
             and not (self.as_designed and spec.designed)
+            and not (spec.only_if_measured and known.source == DEFAULT)
         ]
 
     def holding(self, keys: Iterable[str]) -> "Hardware":

@@ -63,6 +63,7 @@ class Parameter(NamedTuple):
     scales: bool = False  # Its range and its typical value grow with the MACs of a core.
     better: Literal["higher", "lower"] | None = None  # None where it can go either way.
     designed: bool = False  # Whoever draws a chip chooses it, and does not have to measure it.
+    only_if_measured: bool = False  # It is no part of the chip's latency, but may be of a timing.
     probe: str = "shape"  # The measurements that would settle it: see uncertainty/probes.py.
     adds_area_to: str = ""  # The part that grows by `area.option_share` where it `is_built`.
     is_built: Callable[[Any], bool] = bool

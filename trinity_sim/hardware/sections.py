@@ -180,6 +180,11 @@ class Dla:
         quickest="taps", designed=True, probe="depthwise", adds_area_to="array",
         is_built=lambda mapping: mapping == "taps",
     )
+    pool_rate: float = parameter(
+        COMPUTE, 1, "number", "Elements of a pool's window that each column takes a cycle",
+        1, 9, minimum=0.001, typical=3, reason="From one at a time to a whole 3 x 3 window",
+        better="higher", probe="pool",
+    )
     int16_passes: float = parameter(
         COMPUTE, 2, "number", "Slowdown for each 16-bit operand", 1.4, 2, minimum=1, maximum=16,
         typical=1.7, better="lower", probe="16-bit",
@@ -323,4 +328,9 @@ class Host:
     handoff: float = parameter(
         TIMING, "50 us", "time", "Interrupt and wake-up for each operator on the host",
         "10 us", "300 us", better="lower", probe="host",
+    )
+    io_overhead: float = parameter(
+        TIMING, "0 s", "time", "What a runtime takes to copy or convert a MB of inputs and outputs",
+        "10 ns", "20 ms", reason="Most measured times have none, and Renesas's have about 5 ms",
+        better="lower", only_if_measured=True, probe="ports",
     )

@@ -66,6 +66,7 @@ class Device:
             trips=group.trips,
             on_host=on_host,
             starts_inference=group.starts_inference,
+            io_bytes=group.io_bytes,
         )
         yield self._env.timeout(overhead)
         yield from self._issue(body)

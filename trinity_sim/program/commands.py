@@ -81,6 +81,7 @@ class Group(NamedTuple):
     on_chip_bytes: int = 0  # Everything that it holds, earlier results included.
     live_out_bytes: int = 0  # What stays on chip at its end.
     starts_inference: bool = False
+    io_bytes: int = 0  # Of the inference that it starts: what a runtime may have to copy.
     trips: int = 1  # How often it runs: once for each trip of its loop, or each item of a batch.
     cores: int = 1  # That run these commands at the same time, each on its own share.
     setup: Body = ()  # Runs before the first trip, and loads weights that then stay on chip.

@@ -50,7 +50,7 @@ _NOT_APPLIED = {
 _SHORTEST = {"cycles": 1, "latency_us": 0.01}  # Less was measured in a larger unit.
 _UNITS = {"cycles": "single cycles", "latency_us": "microseconds, not in s or ms"}
 _LONGEST_CHAIN = 1_000
-_OPS = ("conv", "depthwise", "dense", "add")
+_OPS = ("conv", "depthwise", "dense", "add", "max_pool")
 _YES, _NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0", "")
 _HEADER = "a row of column names: name, cycles or latency_us, and model or op"
 
@@ -279,12 +279,12 @@ def _geometry(row: Row, op: str, in_channels: int) -> dict[str, Any]:
         return {"out_channels": _size(row, "out_channels"), **window}
     out_channels = row.integer("out_channels") if row.text("out_channels") else in_channels
     multiplier, remainder = divmod(out_channels, in_channels)
-    if remainder or (op == "add" and multiplier > 1):
+    if remainder or (op != "depthwise" and multiplier > 1):
         raise row.error(
             "out_channels",
             f"{op} cannot make {out_channels} channels of {in_channels}. Write {in_channels}.",
         )
-    return {"multiplier": multiplier, **window} if window else {}
+    return {"multiplier": multiplier, **window} if op == "depthwise" else window
 
 
 def _size(row: Row, column: str) -> int:

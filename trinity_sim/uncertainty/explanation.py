@@ -37,6 +37,8 @@ _MEASUREMENTS = {
     "fusion": "Time a chain of layers whose results could stay on chip, and one of them alone.",
     "host": "Time this model's host operators on their own, and add them as models.",
     "depthwise": "Time depthwise layers of 3 x 3 and 7 x 7.",
+    "pool": "Time a 3 x 3 max pool at a stride of 1.",
+    "ports": "Time a layer with a large input and output, and a chain of such layers.",
     "port": "Time convolutions that load for about as long as they compute, and a large add.",
     "16-bit": "Time one convolution at 8 and at 16 bits.",
     "link": "Time a chain of convolutions with a sigmoid, and one with ReLU.",

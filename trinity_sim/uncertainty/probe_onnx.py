@@ -35,17 +35,16 @@ def onnx_of(probe: Probe) -> bytes:
             return node("Add", source, "other")
         if probe.op == "dense":
             return node("Gemm", source, constant(filters, channels), constant(filters), transB=1)
+        window = {
+            "kernel_shape": [kernel] * 2,
+            "strides": [probe.stride] * 2,
+            "pads": [kernel // 2] * 4,
+        }
+        if probe.op == "max_pool":
+            return node("MaxPool", source, **window)
         groups = channels if probe.op == "depthwise" else 1
-        return node(
-            "Conv",
-            source,
-            constant(filters, channels // groups, kernel, kernel),
-            constant(filters),
-            group=groups,
-            kernel_shape=[kernel] * 2,
-            strides=[probe.stride] * 2,
-            pads=[kernel // 2] * 4,
-        )
+        weights = constant(filters, channels // groups, kernel, kernel)
+        return node("Conv", source, weights, constant(filters), group=groups, **window)
 
     last = "input"
     for index in range(probe.chain):

@@ -42,7 +42,7 @@ class Probe(NamedTuple):
         layer: dict[str, Any] = {"op": self.op}
         if self.op in ("conv", "dense"):
             layer["out_channels"] = self.out_channels
-        if self.op in ("conv", "depthwise"):
+        if self.op in ("conv", "depthwise", "max_pool"):
             layer |= {"kernel": self.kernel, "stride": self.stride, "padding": "same"}
         if self.activation:
             layer["activation"] = self.activation
@@ -97,6 +97,7 @@ PROBES = (
     Probe("depthwise", 56, 256, 256, 3),
     Probe("depthwise", 56, 256, 256, 7),
     Probe("conv", 56, 128, 128, 3, precision="int16"),
+    Probe("max_pool", 28, 256, 256, 3, chain=6),
     # Memory, and loads beside compute.
     Probe("add", 224, 64, 64),
     Probe("add", 224, 16, 16),

@@ -53,7 +53,7 @@ def lower_window(op: Op, unit: Unit, operands: Operands) -> Lowered:
             axes.append(WindowAxis(out, size, out, stride, span, max(0, pad)))
     is_pool = OPERATORS[op.kind].family is Family.WINDOW
     groups = source.channels if is_pool else op.attrs.get("groups", 1)
-    kind: Literal["conv", "depthwise", "vector"] = "vector" if is_pool else "conv"
+    kind: Literal["conv", "depthwise", "pool"] = "pool" if is_pool else "conv"
     if not is_pool and 1 < groups == source.channels:
         kind = "depthwise"
     conv = ConvKernel(

@@ -106,6 +106,15 @@ class Workload:
         return self.graph.batch // self.part.batch
 
     @cached_property
+    def io_bytes(self) -> int:
+        """Of the inputs and outputs, unpadded. A decoder's keys and values stay on the device."""
+        graph = self.graph
+        attending = (op for op in graph.ops if op.kind in ("append", "attention"))
+        caches = {name for op in attending for name in (*op.inputs, *op.outputs)}
+        ports = {*graph.inputs, *graph.outputs} - caches
+        return sum(graph.tensors[name].elements * self.dtypes[name].bits for name in ports) // 8
+
+    @cached_property
     def loop_bodies(self) -> dict[str, range]:
         """The tasks of each outermost loop."""
         bodies: dict[str, range] = {}

@@ -153,6 +153,7 @@ def _group(workload: Workload, move: Move, own: Prefetched, following: Prefetche
         on_chip_bytes=working_bytes + elsewhere_bytes + outgoing_bytes,
         live_out_bytes=staying_bytes + outgoing_bytes + workload.carried_weight_bytes(grouping.end),
         starts_inference=grouping.start == 0,
+        io_bytes=workload.io_bytes if grouping.start == 0 else 0,
         trips=workload.tasks[grouping.start].trips * workload.items,
         cores=grouping.cores,
         setup=loops([(workload.items, setup)]),

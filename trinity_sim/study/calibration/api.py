@@ -31,7 +31,7 @@ from trinity_sim.study.calibration import findings
 from trinity_sim.study.calibration.folds import dealt, families_of
 from trinity_sim.study.calibration.posterior import STEPS, Posterior, posterior_of, short
 from trinity_sim.study.comparison import comparison_of, execute_case, mean_absolute
-from trinity_sim.study.measurements import Measurements, read_measurements
+from trinity_sim.study.measurements import Case, Measurements, read_measurements
 from trinity_sim.uncertainty.draws import QUALITY, RATING, open_keys
 
 
@@ -56,7 +56,7 @@ def calibrate(
         raise TrinitySimError(f"{folds} folds cannot cross-validate. Give 2 or more.")
     data = read_measurements(measurements)
     start = replace(given, validity=None) if named else _reopened(given)
-    if not (keys := named or _drawn_keys(start)):
+    if not (keys := named or _drawn_keys(start, data.cases)):
         raise TrinitySimError(
             f"{given.name} has no assumed parameter left to fit. Name some with --fit."
         )
@@ -157,11 +157,14 @@ def _reopened(hardware: Hardware) -> Hardware:
     return reopened.with_defaults(left_out, typical=True)
 
 
-def _drawn_keys(hardware: Hardware) -> list[str]:
+def _drawn_keys(hardware: Hardware, cases: Sequence[Case]) -> list[str]:
     """A rating may be a peak that the chip never reaches, or that of an older version."""
     keys = open_keys(hardware)
     if {"clock", "dla.columns"} & set(hardware.uncertain_keys()) and "clock" not in keys:
         keys.append(RATING)
+    if keys and not all(case.is_ceiling for case in cases):
+        unstated = (key for key in PARAMETERS if hardware.provenance(key).source == DEFAULT)
+        keys += [key for key in unstated if PARAMETERS[key].only_if_measured]
     return keys and [QUALITY, *keys]
 
 

@@ -61,7 +61,7 @@ class ConvKernel(ConvShape, Kernel):
         return (self._replace(**fields) for fields in ways)
 
     def with_output_stage(self, results: int, residuals: int, constant_bytes: int) -> Kernel | None:
-        if self.kind == "vector" or not self.weights.is_constant:
+        if self.kind == "pool" or not self.weights.is_constant:
             return None
         weights = self.weights._replace(size_bytes=self.weights.size_bytes + constant_bytes)
         return self._replace(weights=weights, results=results, residuals=residuals)

@@ -18,7 +18,7 @@ Extents = Count  # A sequence or an array, with an entry for each axis.
 
 class ConvShape(NamedTuple):
     unit: Unit
-    kind: Literal["conv", "depthwise", "vector"]
+    kind: Literal["conv", "depthwise", "pool"]
     input: DeviceTensor
     weights: Weights
     output: DeviceTensor
