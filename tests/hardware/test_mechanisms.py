@@ -241,15 +241,15 @@ def test_a_slice_of_channels_is_contiguous_only_in_the_grouped_order(order, burs
 
 @pytest.mark.parametrize(("rate", "steps"), [(1, 9), (3, 3), (20, 1)])
 def test_a_pool_takes_so_many_elements_of_its_window_a_cycle(rate, steps):
-    model = network((1, 8, 8, 64), {"op": "max_pool", "kernel": 3, "padding": "same"})
+    model = network((1, 8, 8, 64), {"op": "max_pool", "kernel": 3, "stride": 1, "padding": "same"})
     (layer,) = verified_run(model, {"dla.pool_rate": rate, "dla.buffer_ports": 16}).layers
     assert layer.compute_cycles == 8 * 8 * steps
 
 
 def test_a_runtime_copies_the_inputs_and_outputs_without_their_padding():
-    model = network((1, 100, 100, 3), conv(7))
+    model = network((1, 40, 40, 3), conv(7, tile=WHOLE))
     plain, copying = (verified_run(model, {"host.io_overhead": cost}) for cost in (0, "1 ms"))
-    assert copying.totals.cycles - plain.totals.cycles == 100 * 100 * (3 + 7)  # 1 ns a byte.
+    assert copying.totals.cycles - plain.totals.cycles == 40 * 40 * (3 + 7)  # 1 ns a byte.
 
 
 def test_a_runtime_leaves_a_decoder_s_cache_on_the_device():
@@ -257,4 +257,4 @@ def test_a_runtime_leaves_a_decoder_s_cache_on_the_device():
         generate(TINY, overrides={"host.io_overhead": cost}, check_ranges=False).decode
         for cost in (0, "1 ms")
     )
-    assert 512 <= copying.cycles - plain.cycles <= 512 + 8  # The logits, and a token.
+    assert copying.cycles - plain.cycles == 4 + 2 * 32 + 512  # A token, its angles, the logits.

@@ -108,7 +108,7 @@ class Workload:
     @cached_property
     def io_bytes(self) -> int:
         """Of the inputs and outputs, unpadded. A decoder's keys and values stay on the device."""
-        graph = self.graph
+        graph = self.source
         attending = (op for op in graph.ops if op.kind in ("append", "attention"))
         caches = {name for op in attending for name in (*op.inputs, *op.outputs)}
         ports = {*graph.inputs, *graph.outputs} - caches
