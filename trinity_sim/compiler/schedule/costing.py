@@ -133,7 +133,7 @@ class CostTables:
 cost_tables = lru_cache(maxsize=32)(CostTables)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)  # A scenario with its ranges needs about 100 for each array.
 def _table(problems: Problems, numbers: tuple[int, ...], array: Target) -> Table:
     alike: list[Problem] = [problems[number] for number in numbers]
     return alike[0].kernel.table(alike, array).by_space()

@@ -114,7 +114,7 @@ def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[i
     return Residency(workload), _problems_of(workload.source), _wanted_bytes(workload)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=48)  # A scenario with its ranges needs about 20 for each capacity.
 def _routes(workload: Workload, capacities: tuple[int, ...], cached: Target | None) -> Routes:
     """`cached` is the design, if it has a cache."""
     cache = CacheModel(workload, cached.hardware) if cached else None
