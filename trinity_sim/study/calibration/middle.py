@@ -11,22 +11,16 @@ from trinity_sim.compiler.repricing import Designs
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
 from trinity_sim.uncertainty.distribution import Vector
-from trinity_sim.uncertainty.probes import Probe
 from trinity_sim.uncertainty.schedules import runnable
 from trinity_sim.uncertainty.timer import Timer
 
 Logs = Callable[[Vector], Vector]  # From scores by draw, to logarithms of times by draw and model.
 
-_NETWORKS = ("mobilenet-v1", "keyword-spotter")
-_PROBES = (
-    Probe("conv", 224, 3, 64, 7, 2),
-    Probe("conv", 224, 16, 16, 3, activation="relu", chain=4),
-    Probe("conv", 80, 64, 64, 3, activation="sigmoid", chain=4),
-    Probe("conv", 28, 256, 256, chain=8, chain_adds=True),
-    Probe("conv", 14, 512, 512, 3, activation="relu", chain=4),
-)
+# Whole networks, since a sum of layers at their medians is quicker than the median of their sums.
+_NETWORKS = ("keyword-spotter", "mobilenet-v1", "mobilenet-v2", "resnet-18", "detector-v8", "espcn")
+_SCORE_WEIGHT = 0.1  # Of a parameter's squared distance from its own median.
 _CASE_TOLERANCE, _PANEL_TOLERANCE = 0.015, 0.04
-_STEPS, _TRIES = 20, 48
+_STEPS, _TRIES = 30, 48
 
 
 class Panel:
@@ -42,8 +36,7 @@ class Panel:
     def _timer(self) -> Timer:
         graphs = (load_model(name, sizes_of()).content for name in _NETWORKS)
         cases = [(graph, Options()) for graph in graphs if isinstance(graph, Graph)]
-        models = runnable([*cases, *(probe.case() for probe in _PROBES)], self._hardware)
-        return Timer([*models.values()], self._hardware, self._designs)
+        return Timer([*runnable(cases, self._hardware).values()], self._hardware, self._designs)
 
 
 def middle_of(scores: Vector, cases: Logs, panel: Logs | None) -> Vector:
@@ -53,7 +46,7 @@ def middle_of(scores: Vector, cases: Logs, panel: Logs | None) -> Vector:
     centre, spread = np.median(scores, axis=0), scores.std(axis=0) + 1e-6
 
     def nearest(candidates: Vector) -> Vector:
-        distances = (((candidates - centre) / spread) ** 2).sum(axis=1) / 2
+        distances = _SCORE_WEIGHT * (((candidates - centre) / spread) ** 2).sum(axis=1)
         for (logs, tolerance), median in zip(aims, medians, strict=True):
             distances += (((logs(candidates) - median) / tolerance) ** 2).mean(axis=1)
         best: Vector = candidates[distances.argmin()]
@@ -61,7 +54,7 @@ def middle_of(scores: Vector, cases: Logs, panel: Logs | None) -> Vector:
 
     random, best = np.random.default_rng(0), nearest(np.vstack([scores, centre]))
     for _ in range(_STEPS):
-        others = np.vstack([scores[random.choice(len(scores), _TRIES)], [centre] * _TRIES])
+        others = np.vstack([scores[random.choice(len(scores), _TRIES)], [centre] * (_TRIES // 4)])
         moves = random.random(others.shape) < random.choice([0.1, 0.3, 1], (len(others), 1))
         reach = random.choice([0.2, 0.5, 1], (len(others), 1))
         best = nearest(np.vstack([best, best + moves * reach * (others - best)]))
