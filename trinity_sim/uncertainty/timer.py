@@ -134,7 +134,9 @@ class Timer:
 
 def _middle(designs: Designs, hardware: Hardware) -> Mapping[str, Value]:
     """Each number's median and each choice's mode, with the design's own array at its quickest."""
-    middle = {}
+    middle: dict[str, Value] = {}
+    if np.max(designs.get("dla.pixels", 0)) > hardware.dla.pixels:  # Narrow layers gain by those.
+        middle["dla.pixels"] = 2 * hardware.dla.pixels
     for key in (key for key in designs if key not in ARRAY_KEYS):
         values = sorted(designs[key].tolist())
         if _QUICK_ARRAY.get(key) in values:
