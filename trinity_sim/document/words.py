@@ -14,7 +14,7 @@ BOUNDS = {
     "dram_bandwidth": "DRAM bandwidth",
     "dma_latency": "DMA latency",
     "weights_link": "the weights' link",
-    "command_issue": "command issue",
+    "command_issue": "overheads",
     "host": "the host",
     "none": "",
 }

@@ -26,6 +26,7 @@ _SCOPE = (
 )
 _SPELT = {"sram": "SRAM", "dram": "DRAM"}
 _LAYERS_SHOWN = 5
+_NOTABLE_SHARE = 0.05
 _PORTS_SHOWN = 3
 
 
@@ -135,7 +136,8 @@ def _time_sections(run: Run) -> Iterator[Section]:
         folded_as="Every layer",
     )
     fused = Note("Fused layers run at once, so each has its share of their time.", PAGE)
-    yield Section("Time by layer", [fused, Figure(partial(timing.layer_time, run)), layers])
+    figure = Figure(partial(timing.layer_time, run))
+    yield Section("Time by layer", [fused, figure, layers, *_fixed_cost(run)])
     kinds = {kind: sum(x.cycles for x in own) for kind, own in timing.by_operator(run).items()}
     by_kind: list[Block] = [
         Figure(partial(timing.operator_time, run)),
@@ -151,6 +153,14 @@ def _time_sections(run: Run) -> Iterator[Section]:
             "far below the line, the layers do not fill the array."
         )
         yield Section("Roofline", [reading, Figure(partial(roofline, run))], PAGE)
+
+
+def _fixed_cost(run: Run) -> Iterator[Note]:
+    """Or the first layer would seem worth improving."""
+    fixed_s = run.hardware.number("cp.inference_overhead")
+    first = next((layer for layer in run.layers if layer.cycles and not layer.start_cycle), None)
+    if first and fixed_s > _NOTABLE_SHARE * run.totals.latency_s:
+        yield Note(f"{first.name} includes the inference's fixed cost, {words.duration(fixed_s)}.")
 
 
 def _milliseconds(seconds: float, totals: Totals) -> str:

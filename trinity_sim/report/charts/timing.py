@@ -16,7 +16,7 @@ _CAUSE_COLOURS = {
     "other compute": colours.SKY,
     "waiting for input": colours.GREEN,
     "waiting for output": colours.PINK,
-    "command issue": colours.GREY,
+    "overheads": colours.GREY,
     "on the host": colours.RED,
 }
 
@@ -56,7 +56,7 @@ def _causes(layer: LayerTiming) -> Mapping[str, int]:
         "other compute": lost["other_compute"],
         "waiting for input": stalls["input"],
         "waiting for output": stalls["output"],
-        "command issue": stalls["issue"],
+        "overheads": stalls["issue"],
     }
 
 
