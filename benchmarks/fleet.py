@@ -1,10 +1,12 @@
 """Other vendors' chips: from a datasheet, with one ResNet, and with half of the families.
 
     python benchmarks/fleet.py [datasheet] [ideal] [resnet] [half] [choices] [--sets NAME...]
+        [--without KEY...]
 
 A factor is exp(mean |ln(predicted / measured)|). Each row is scored on the families that it did
 not see, for the single time and for the median of the draws. `datasheet` fills in what a file
-leaves out as `defaults = "typical"` does, and `ideal` takes the file as it is.
+leaves out as `defaults = "typical"` does, and `ideal` takes the file as it is. `--without`
+holds parameters at their ideal defaults in a calibration, to show what a mechanism is worth.
 """
 
 import argparse
@@ -90,11 +92,16 @@ def predictions(measurements: Path, hardware: object, overrides: dict | None = N
     )
 
 
-def calibrated(name: str, known: Callable[[Rows], Rows], folder: Path) -> np.ndarray:
+def calibrated(
+    name: str, known: Callable[[Rows], Rows], folder: Path, without: list[str]
+) -> np.ndarray:
     rows = rows_of(FLEET / f"{name}.csv")
     if not (seen := known(rows)):
         return np.empty((0, 4))
-    fit = trinity_sim.calibrate(write_rows(folder / "seen.csv", seen), None, FLEET / f"{name}.toml")
+    held = {key: Hardware().value(key) for key in without}
+    fit = trinity_sim.calibrate(
+        write_rows(folder / "seen.csv", seen), None, FLEET / f"{name}.toml", held
+    )
     (folder / "board.toml").write_text(fit.toml, encoding="utf-8")
     unseen = [row for row in rows if row["family"] not in {each["family"] for each in seen}]
     return predictions(write_rows(folder / "unseen.csv", unseen), folder / "board.toml")
@@ -180,6 +187,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*BARS, "choices"])
     parser.add_argument("--sets", nargs="+", default=TRUSTED + ROUGH, choices=TRUSTED + ROUGH)
+    parser.add_argument("--without", nargs="+", default=[], choices=PARAMETERS, metavar="KEY")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*BARS, "choices"}:
         parser.error(f"no part {min(unknown)}.")
@@ -189,8 +197,10 @@ def main() -> None:
         rows = {
             "datasheet": lambda name: predictions(FLEET / f"{name}.csv", typical(name)),
             "ideal": lambda name: predictions(FLEET / f"{name}.csv", FLEET / f"{name}.toml"),
-            "resnet": lambda name: calibrated(name, one_resnet, Path(folder)),
-            "half": lambda name: calibrated(name, half_of_the_families, Path(folder)),
+            "resnet": lambda name: calibrated(name, one_resnet, Path(folder), options.without),
+            "half": lambda name: calibrated(
+                name, half_of_the_families, Path(folder), options.without
+            ),
         }
         for part in (part for part in options.parts if part in rows):
             score(f"{part} (bars: {BARS[part]}; 70% to 90% held)", options.sets, rows[part])

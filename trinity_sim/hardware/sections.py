@@ -331,6 +331,6 @@ class Host:
     )
     io_overhead: float = parameter(
         TIMING, "0 s", "time", "What a runtime takes to copy or convert a MB of inputs and outputs",
-        "10 ns", "20 ms", reason="Most measured times have none, and Renesas's have about 5 ms",
+        "1 ns", "10 ms", reason="Most measured times have none, and Renesas's have about 5 ms",
         better="lower", only_if_measured=True, probe="ports",
     )
