@@ -3,11 +3,13 @@
 import itertools
 import json
 import tempfile
+import time
 from pathlib import Path
 
 from harness import REFERENCE, alternate, ours, report, vela
 
 import trinity_sim
+from trinity_sim.study.runner import Progress
 
 TV = Path(__file__).resolve().parents[1] / "examples" / "tv.toml"
 MODELS = ("mobilenet-v2", "resnet-18", "resnet-50", "unet", "detector")
@@ -26,12 +28,23 @@ def speed() -> None:
 def design_in_a_sweep() -> None:
     """Each design holds at the single time, and none has the confidence, so all get a chance."""
     product = REFERENCE / "cases" / "product"
-    sweep = ours("sweep", product / "tv-tuned.toml", "--hardware", product / "by-hand.toml")
-    sweep += ["--vary=dla.pixels=16,24,32,48", "--vary=dram.bandwidth=34GB/s,51.2GB/s,68.3GB/s"]
-    sweep += ["--jobs=1", "--confidence=0.999999"]
+    file, hardware = product / "tv-tuned.toml", product / "by-hand.toml"
+    vary = {"dla.pixels": "16,24,32,48", "dram.bandwidth": "34GB/s,51.2GB/s,68.3GB/s"}
+    sweep = ours("sweep", file, "--hardware", hardware, "--jobs=1", "--confidence=0.999999")
+    sweep += [f"--vary={key}={values}" for key, values in vary.items()]
     assumed, designed, peer = alternate(sweep, [*sweep, "--as-designed"], vela(), rounds=1)
     for name, run in (("A design with its chance", assumed), ("The same, as designed", designed)):
         report(f"{name}, in Vela runs", run.wall_s / 12 / peer.wall_s, "at most 1")
+
+    # Those figures include the search for break-even values, which runs further designs.
+    start_s, ends_s = time.perf_counter(), {}
+
+    def note(progress: Progress) -> None:
+        ends_s[progress.stage] = time.perf_counter() - start_s
+
+    trinity_sim.sweep(file, vary, hardware, jobs=1, confidence=0.999999, progress=note)
+    runs = ends_s["points"] / 12 / peer.wall_s
+    report("A design with its chance, without break-even, in Vela runs", runs, "at most 1")
 
 
 def replay_error(file: Path, **options: object) -> float:
