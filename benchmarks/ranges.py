@@ -158,6 +158,7 @@ def cheap() -> None:
     models |= {"prefill": assistant.prefill(Reply()), "decode": assistant.decode(Reply(), 1_000)}
     cases = [(name, "triv2-8tops") for name in models]
     cases += [("espcn", "triv2-2tops"), ("mobilenet-v1", DATASHEET), ("resnet-50", DATASHEET)]
+    cases += [("resnet-18", REFERENCE / "fleet" / "ax650n_3cores.toml")]
     for name, source in cases:
         model, hardware = models[name], load_hardware(source)
         designs = [hardware, *map(hardware.with_values, draws_of(hardware))]

@@ -1,7 +1,7 @@
 """Times of models on many designs, from a few schedules that are repriced.
 
-There is a schedule for each value of `dla.keeps`. Each other parameter that needs a compile
-scales the time by what it does to a design in the middle of the draws.
+There is a schedule for each value of `dla.keeps`, or two on several cores. Each other parameter
+that needs a compile scales the time by what it does to a design in the middle of the draws.
 """
 
 from collections import Counter
@@ -22,6 +22,7 @@ _ON_CHIP_KEYS = ("dsp.link", "dla.buffer")  # What they do depends much on `dla.
 # A schedule that was chosen for a quick array is good for a slow one too, but not the reverse.
 _QUICK_ARRAY: Draw = {"dla.pack_taps": True, "dla.depthwise": "taps"}
 _FAR_QUICKER = 0.6  # Of the time.
+_SLOW_SHARE = 0.2  # Of the draws, those with a narrower DMA than a slow core's.
 
 
 class _Base(NamedTuple):
@@ -53,7 +54,8 @@ class Timer:
         self._scaling_keys = [key for key in keys if key not in self._exact_keys]
         self._hardware, self._drawn_keys = hardware, list(designs)
         self._middle = hardware.with_values(_middle(designs, hardware))
-        self._bases: dict[tuple[Value, ...], _Base] = {}
+        self._slow_cores = _slow_cores(designs, hardware)
+        self._bases: dict[tuple[Value, ...], list[_Base]] = {}
         self._logs: dict[tuple[Value, ...], Vector] = {}
 
     @property
@@ -66,40 +68,36 @@ class Timer:
         hardware = self._hardware
         if any(hardware.value(key) != self._middle.value(key) for key in self._scaling_keys):
             return
-        self.adopt(hardware, schedules)
-        (base,) = self._bases.values()
+        base = _base_of(hardware, schedules)
         quick = {key: np.array([self._middle.value(key)]) for key in _QUICK_ARRAY}
-        if base.repricer(quick).sum() < _FAR_QUICKER * sum(each.cycles for each in schedules):
-            self._bases.clear()
+        if base.repricer(quick).sum() >= _FAR_QUICKER * sum(each.cycles for each in schedules):
+            self._bases[tuple(map(hardware.value, self._exact_keys))] = [base]
 
     def adopt(self, design: Hardware, schedules: Sequence[Schedule]) -> None:
         """From now on, times are these schedules' on this design, and close to them nearby."""
-        repricer = Repricer(
-            [each.compilation for each in schedules],
-            [cycles for each in schedules for cycles in each.group_cycles],
-        )
-        stops = [each.stops for each in schedules]
-        starts = np.cumsum([0, *map(len, stops[:-1])])
-        settings = tuple(map(design.value, self._exact_keys))
-        self._bases[settings] = _Base(design, repricer, np.concatenate(stops), starts)
+        self._bases[tuple(map(design.value, self._exact_keys))] = [_base_of(design, schedules)]
 
     def seconds(self, designs: Designs) -> tuple[Vector, Vector]:
         """By design and model: the time, and the longest stretch that cannot be interrupted."""
-        times_s, stretches_s = np.empty((2, count_of(designs), len(self._models)))
+        times_s, stretches_s = np.full((2, count_of(designs), len(self._models)), np.inf)
         for settings, rows in alike_in(designs, self._exact_keys):
-            base, own = self._base(settings), {key: designs[key][rows] for key in designs}
-            groups = base.repricer.by_group(own)
-            scale = self._factors(own, base.design) / np.c_[own.get("clock", base.design.clock)]
-            times_s[rows] = np.add.reduceat(groups, base.starts, axis=1) * scale
-            stretches_s[rows] = (
-                np.maximum.reduceat(groups / base.stops, base.starts, axis=1) * scale
-            )
+            own = {key: designs[key][rows] for key in designs}
+            for base in self._bases_for(settings):
+                groups = base.repricer.by_group(own)
+                scale = self._factors(own, base.design) / np.c_[own.get("clock", base.design.clock)]
+                whole_s = np.add.reduceat(groups, base.starts, axis=1) * scale
+                longest_s = np.maximum.reduceat(groups / base.stops, base.starts, axis=1) * scale
+                stretches_s[rows] = np.where(whole_s < times_s[rows], longest_s, stretches_s[rows])
+                times_s[rows] = np.minimum(whole_s, times_s[rows])
         return times_s, stretches_s
 
-    def _base(self, settings: Draw) -> _Base:
+    def _bases_for(self, settings: Draw) -> list[_Base]:
+        """Each draw takes the quickest of them."""
         if (values := tuple(settings.values())) not in self._bases:
-            design = self._middle.with_values(settings)
-            self.adopt(design, self._drafts(design))
+            designs = [self._middle.with_values(settings)]
+            if self._slow_cores:
+                designs.append(designs[0].with_values(self._slow_cores))
+            self._bases[values] = [_base_of(each, self._drafts(each)) for each in designs]
         return self._bases[values]
 
     def _drafts(self, design: Hardware) -> list[Schedule]:
@@ -130,6 +128,25 @@ class Timer:
             drafts = self._drafts(self._middle.with_values({_KEEPS: keeps, key: value}))
             self._logs[keeps, key, value] = np.log([max(1, each.cycles) for each in drafts])
         return self._logs[keeps, key, value]
+
+
+def _base_of(design: Hardware, schedules: Sequence[Schedule]) -> _Base:
+    repricer = Repricer(
+        [each.compilation for each in schedules],
+        [cycles for each in schedules for cycles in each.group_cycles],
+    )
+    stops = [each.stops for each in schedules]
+    return _Base(design, repricer, np.concatenate(stops), np.cumsum([0, *map(len, stops[:-1])]))
+
+
+def _slow_cores(designs: Designs, hardware: Hardware) -> Draw:
+    """A schedule for quick cores leaves some idle, so several cores get one for slow ones too."""
+    if hardware.dla.cores == 1:
+        return {}
+    slow = {key: hardware.value(key) for key in ("dla.pixels", *_QUICK_ARRAY)}
+    if (widths := designs.get("dma.bytes_per_cycle")) is not None:
+        slow["dma.bytes_per_cycle"] = np.quantile(widths, _SLOW_SHARE).item()
+    return slow
 
 
 def _middle(designs: Designs, hardware: Hardware) -> Mapping[str, Value]:
