@@ -85,3 +85,15 @@ def test_the_cheap_range_is_near_that_of_compiling_every_draw():
     cheap = distribution_of(model, hardware, Options())
     compiled = Distribution(np.array(times_s) / nominal_s, cheap.error)
     assert cheap.range_of(1).to_dict() == pytest.approx(compiled.range_of(1).to_dict(), rel=0.15)
+
+
+def test_draws_of_several_cores_use_them_where_a_new_compile_would(tmp_path):
+    model = network((1, 14, 14, 512), conv(512, 3))
+    (chip := tmp_path / "chip.toml").write_text("format_version = 1\ndla.cores = 4")
+    hardware = load_hardware(chip, {"dram.bandwidth": "68 GB/s"})
+    nominal_s, *times_s = (
+        execute(model.content, each, Options()).cycles / each.clock
+        for each in (hardware, *map(hardware.with_values, draws_of(hardware)[::4]))
+    )
+    cheap_s = distribution_of(model, hardware, Options()).slowdowns[::4] * nominal_s
+    assert np.mean(cheap_s / times_s) == pytest.approx(1, abs=0.08)
