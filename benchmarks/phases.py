@@ -14,11 +14,16 @@ from harness import PROJECT, report
 sys.path.insert(0, str(PROJECT))
 
 import trinity_sim
-from tests.scenarios.alignments import random_scenario, searched_worst_s, simulated_probability
+from tests.scenarios.alignments import (
+    random_scenario,
+    searched_worst_s,
+    simulated_probability,
+    thoroughly_searched_s,
+)
 from tests.scenarios.products import Product
 
 SEARCHED_RUNS = 300
-THOROUGH_RUNS = 3_000  # Where the first search falls far short of the worst case.
+THOROUGH_RUNS = (2_000, 10_000)  # While the search so far falls far short of the worst case.
 DRAW_STRIDE = 4
 
 
@@ -31,10 +36,10 @@ def worst(product: Product, seeds: range) -> None:
             continue
         scenarios += 1
         found = searched_worst_s(file, overrides, SEARCHED_RUNS)
-        if any(result.streams[name].worst_case_s > 1.3 * each for name, each in found.items()):
-            further = searched_worst_s(file, overrides, THOROUGH_RUNS)
-            found = {name: max(each, further[name]) for name, each in found.items()}
         for name, found_s in found.items():
+            for runs in THOROUGH_RUNS:
+                if result.streams[name].worst_case_s > 1.3 * found_s:
+                    found_s = max(found_s, thoroughly_searched_s(file, overrides, name, runs))
             ratios.append(ratio := result.streams[name].worst_case_s / found_s)
             if not 1 / 1.03 <= ratio <= 1.3:
                 print(f"seed {seed}, {overrides}, stream {name}: {ratio:.3f}", flush=True)

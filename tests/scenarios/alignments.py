@@ -4,7 +4,9 @@ It only runs the scenario as it is written, with other offsets, jitters' seeds a
 """
 
 import functools
+import itertools
 import json
+import math
 import random
 from dataclasses import replace
 
@@ -15,7 +17,9 @@ from tests.generation.samples import TINY
 from trinity_sim.analysis.options import Options
 from trinity_sim.experiments.scenario.driver import Observer
 from trinity_sim.experiments.scenario.reading import ScenarioFile
+from trinity_sim.experiments.scenario.requests import Part
 from trinity_sim.experiments.scenario.simulation import plans_of, start
+from trinity_sim.experiments.scenario.sources import arrive
 from trinity_sim.hardware import load_hardware
 from trinity_sim.uncertainty.distribution import Distribution
 from trinity_sim.uncertainty.draws import draws_of
@@ -72,20 +76,17 @@ def searched_worst_s(file, overrides, runs):
     scenario, hardware = ScenarioFile(str(file), {}).scenario(), load_hardware(overrides=overrides)
     plans, chance = plans_of(scenario, hardware, Options()), random.Random(1)
     longest_s = max(1 / stream.rate_hz for stream in scenario.streams if stream.rate_hz)
-    groups = [[i] for i, s in enumerate(scenario.streams) if not (s.has_offset or s.after)]
-    groups.append([i for i, s in enumerate(scenario.streams) if s.has_offset])
+    free = [i for i, s in enumerate(scenario.streams) if not (s.has_offset or s.after)]
+    # An offset is when a stream starts, so locked streams stay as they are written, and the others
+    # move. A trainer soon ends, so its start ranges over their start and a whole period after it.
+    span_s = longest_s + max(stream.offset_s for stream in scenario.streams)
+    periods_s = [1 / (scenario.streams[i].rate_hz or 1 / span_s) for i in free]
     best = {stream.name: (0, None) for stream in scenario.streams}
-
-    def period_s(group):
-        return max((1 / (scenario.streams[i].rate_hz or 1 / longest_s) for i in group), default=1)
 
     def run(shifts_s, order, seed):
         streams = list(scenario.streams)
-        for group, shift_s in zip(groups, shifts_s, strict=True):
-            for i in group:
-                offset_s = streams[i].offset_s + shift_s
-                period = 1 / (streams[i].rate_hz or 1 / longest_s)
-                streams[i] = replace(streams[i], offset_s=offset_s % period)
+        for i, shift_s, period_s in zip(free, shifts_s, periods_s, strict=True):
+            streams[i] = replace(streams[i], offset_s=shift_s % period_s)
         moved = replace(scenario, streams=tuple(streams[i] for i in order), seed=seed)
         simulation = start(moved, [plans[i] for i in order], hardware, Observer())
         simulation.board.run()
@@ -99,16 +100,77 @@ def searched_worst_s(file, overrides, runs):
         if number < runs // 3:
             # Half of them start close together, where the worst cases mostly are.
             width = 1 if number % 2 else 30 ** -chance.random()
-            run([chance.random() * width * period_s(g) for g in groups], order, number)
+            run([chance.random() * width * period_s for period_s in periods_s], order, number)
             continue
         shifts_s, best_order, seed = best[chance.choice(scenario.streams).name][1]
-        moves_s = [chance.gauss(0, period_s(g)) * 1_000 ** -chance.random() for g in groups]
+        moves_s = [chance.gauss(0, period_s) * 1_000 ** -chance.random() for period_s in periods_s]
         run(
             [s + move * (chance.random() < 0.6) for s, move in zip(shifts_s, moves_s, strict=True)],
             order if chance.random() < 0.1 else best_order,
             number if chance.random() < 0.3 else seed,
         )
     return {name: latency_s for name, (latency_s, _) in best.items()}
+
+
+class _Turns(Observer, list):
+    released = list.append
+
+
+def thoroughly_searched_s(file, overrides, name, runs):
+    """The same for one stream. It sets each request's jitter itself, and goes on from the slowest
+    run for each order in which the streams took turns, so that it also finds narrow cases."""
+    scenario, hardware = ScenarioFile(str(file), {}).scenario(), load_hardware(overrides=overrides)
+    plans, chance = plans_of(scenario, hardware, Options()), random.Random(2)
+    streams, duration_s = scenario.streams, scenario.duration_s
+    span_s = max(1 / s.rate_hz for s in streams if s.rate_hz) + max(s.offset_s for s in streams)
+    ranges_s = {}  # Of each free stream's start, and of each request's lateness.
+    for stream in streams:
+        if not (stream.has_offset or stream.after):
+            ranges_s[stream.name, "start"] = 1 / stream.rate_hz if stream.rate_hz else span_s
+        for count in range(math.ceil(duration_s * stream.rate_hz)) if stream.jitter_s else ():
+            ranges_s[stream.name, count] = stream.jitter_s
+
+    def run(times_s):
+        moved = [replace(s, offset_s=times_s.get((s.name, "start"), s.offset_s)) for s in streams]
+        quiet = tuple(replace(s, offset_s=duration_s) if s.jitter_s else s for s in moved)
+        board, driver, queues = start(
+            replace(scenario, streams=quiet), plans, hardware, turns := _Turns()
+        )
+        for stream, queue in zip(moved, queues, strict=True):
+            counts = [count for each, count in times_s if each == stream.name and count != "start"]
+            dues_s = [
+                stream.offset_s + n / stream.rate_hz + times_s[stream.name, n] for n in counts
+            ]
+            cycles = itertools.accumulate((round(s * hardware.clock) for s in dues_s), max)
+            board.env.process(arrive(board, driver, queue, cycles))
+        board.run()
+        span = next(queue for queue in queues if queue.stream.name == name).slowest[Part.FIRST]
+        near = (
+            t for t in turns if t.end_cycle >= span.start_cycle and t.start_cycle < span.end_cycle
+        )
+        return span, tuple(turn.request.queue.stream.name for turn in near)
+
+    def drawn(key):
+        is_extreme = key[1] != "start" and chance.random() < 0.6
+        return ranges_s[key] * (chance.choice((0, 1)) if is_extreme else chance.random())
+
+    best = {}
+    for number in range(runs if ranges_s else 1):
+        times_s = {key: drawn(key) for key in ranges_s}
+        if number > runs // 4:
+            slowest = sorted(best.values(), key=lambda each: -each[0])
+            _, kept_s = slowest[int(len(slowest) * chance.random() ** 4)]
+            share = chance.choice((0, 0.1, 0.3))
+            for key, time_s in kept_s.items():
+                if key[1] == "start":
+                    move_s = chance.gauss(0, ranges_s[key]) * 1_000 ** -chance.random()
+                    times_s[key] = (time_s + move_s * (chance.random() < 0.6)) % ranges_s[key]
+                elif chance.random() >= share:
+                    times_s[key] = time_s
+        span, order = run(times_s)
+        if span.cycles >= best.get(order, (0,))[0]:
+            best[order] = span.cycles, times_s
+    return max(cycles for cycles, _ in best.values()) / hardware.clock
 
 
 def simulated_probability(file, result, stride=1, hardware="triv2-8tops"):

@@ -53,10 +53,10 @@ def test_without_deadlines_the_load_is_the_limit(product, unit_s, load):
 
 
 def test_a_wait_that_only_a_slower_chip_has(product, unit_s):
-    # k times slower, the second waits k - 1.2, plus the search's allowance of 15%, and runs k.
+    # k times slower, the second waits k - 1.2 and runs k, and the search's allowance adds 8%.
     second = once("compute", offset=1.2 * unit_s, deadline=2 * unit_s)
     assert slowdown(product, once("compute", offset=0), second) == pytest.approx(
-        3.38 / 2.15, rel=0.005
+        (2 / 1.08 + 1.2) / 2, rel=0.005
     )
 
 

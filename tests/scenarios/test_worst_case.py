@@ -7,6 +7,15 @@ import pytest
 import trinity_sim
 from tests.generation.samples import TINY
 from tests.scenarios.alignments import random_scenario, searched_worst_s
+from tests.scenarios.products import Product
+from trinity_sim.analysis.options import Options
+from trinity_sim.experiments.scenario.reading import ScenarioFile
+from trinity_sim.experiments.scenario.requests import Part
+from trinity_sim.experiments.scenario.simulation import plans_of
+from trinity_sim.experiments.scenario.worst_case.bench import Bench
+from trinity_sim.experiments.scenario.worst_case.search import Found
+from trinity_sim.experiments.scenario.worst_case.witness import Limit
+from trinity_sim.hardware import load_hardware
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +105,7 @@ def test_a_token_may_wait_for_a_whole_request(product, unit_s):
     talker = {"model": "language", "prompt_tokens": 16, "new_tokens": 4, "rate": 10}
     alone_s = product.run(talker).streams[0].tokens.latency_s.max
     tokens = product.run(talker, {"model": "compute", "rate": 7}).streams[0].tokens
-    assert tokens.worst_case_s == pytest.approx(alone_s + unit_s, rel=0.01)
+    assert tokens.worst_case_s == pytest.approx(1.08 * (alone_s + unit_s), rel=0.01)
     assert tokens.blocked_by.stream == "b"
 
 
@@ -134,6 +143,49 @@ def test_locked_rivals_can_jitter_onto_both_devices_at_once(product, unit_s):
         overrides={"devices": 2},
     )
     assert result.streams[0].worst_case_s >= unit_s + product.alone_s("tiny")
+
+
+def test_jitter_can_choose_which_rival_is_told_to_yield(product, unit_s):
+    """The later of two must yield. If that is the one that cannot stop, the victim waits for it."""
+    result = product.run(
+        every(40, unit_s, "tiny", offset=0, jitter=20, priority="high"),
+        every(40, unit_s, "striped", offset=5, jitter=10),
+        every(40, unit_s, "bandwidth", offset=11),
+        overrides={"devices": 2},
+        duration=40 * unit_s,
+    )
+    assert result.streams[0].worst_case_s >= product.alone_s("bandwidth") + product.alone_s("tiny")
+
+
+def test_the_time_before_a_locked_stream_has_started_counts(product, unit_s):
+    # Once the first runs, the third gets in before the second. Until then, it waits for the second.
+    streams = (
+        every(20, unit_s, offset=100),
+        every(20, unit_s, offset=0.5, priority="low"),
+        every(20, unit_s, offset=20.6),
+        every(33, unit_s, priority="high"),
+    )
+    assert worst(product, unit_s, *streams, duration=120 * unit_s)[2] >= 0.9 + 1 + 1
+
+
+@pytest.mark.parametrize(
+    ("seed", "stream"),
+    [
+        (4114, 3),  # Jitter ends its leader just after a rival has arrived.
+        (4172, 0),  # Two preemptions last until a third can strike.
+        (4174, 3),  # A trainer's last sample meets a request that its training held up.
+        (6068, 0),  # A queue builds up behind tokens.
+        (6138, 0),  # A sample is preempted until it is due soonest.
+    ],
+)
+def test_narrow_worst_cases_are_found_without_the_allowance(real_presets, tmp_path, seed, stream):
+    file, overrides = random_scenario(Product(tmp_path), seed)
+    scenario, hardware = ScenarioFile(str(file), {}).scenario(), load_hardware(overrides=overrides)
+    bench = Bench(scenario, plans_of(scenario, hardware, Options()), hardware)
+    found = Found.at_critical_instants(bench, limit := Limit(stream, Part.FIRST))
+    found.improve(bench, limit)
+    searched_s = searched_worst_s(file, overrides, runs=300)[scenario.streams[stream].name]
+    assert found.slowest.span.cycles / hardware.clock >= searched_s / 1.03
 
 
 @pytest.mark.parametrize("seed", [1, 7, 12, 39])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from simpy.events import Event
+from simpy.core import Environment
+from simpy.events import NORMAL, Event, EventPriority
 
 from trinity_sim.experiments.scenario.board import Board
 from trinity_sim.experiments.scenario.description import Scenario
@@ -29,6 +30,15 @@ class Observer:
 
     def decided(self) -> None:
         """Every device that can work has its request."""
+
+
+class _EndOfCycle(Event):
+    """Happens after all other events of the present cycle."""
+
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
+        self._ok, self._value = True, None
+        env.schedule(self, EventPriority(NORMAL + 1))
 
 
 class _Cancelled(Exception):
@@ -98,13 +108,10 @@ class Driver:
     def _decide_soon(self) -> None:
         if not self._decision_due:
             self._decision_due = True
-            self._env.timeout(0).callbacks.append(self._decide)
+            # Last in its cycle, so that requests that arrive together compete fairly.
+            _EndOfCycle(self._env).callbacks.append(self._decide)
 
     def _decide(self, _: Event) -> None:
-        # It waits for the rest of its cycle, so that requests that arrive together compete fairly.
-        if self._env.peek() == self._env.now:
-            self._env.timeout(0).callbacks.append(self._decide)
-            return
         self._decision_due = False
         self._fill_slots()
         while self._idle_devices and self._waiting:
@@ -116,10 +123,12 @@ class Driver:
         self._observer.decided()
 
     def _fill_slots(self) -> None:
-        for _ in range(self._slots - len(self._waiting) - len(self._running)):
-            if not (ready := [queue for queue in self._queues if queue.backlog]):
-                break
-            self._waiting.append(min(ready, key=Queue.next_rank).pop())
+        ready = [queue for queue in self._queues if queue.backlog]
+        while ready and len(self._waiting) + len(self._running) < self._slots:
+            queue = min(ready, key=Queue.next_rank) if ready[1:] else ready[0]
+            self._waiting.append(queue.pop())
+            if not queue.backlog:
+                ready.remove(queue)
         self._waiting.sort(key=_BY_RANK)
 
     def _dispatch(self, request: Request) -> None:

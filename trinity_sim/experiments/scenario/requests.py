@@ -141,6 +141,9 @@ class Queue:
                 self.counts[Part.FIRST] += 1
         return request
 
+    def has_pending(self, part: Part) -> bool:
+        return self.counts[part] + self.cancelled + self.dropped < self.submitted
+
     def allowed_cycles(self, part: Part) -> float:
         if part is Part.FIRST and not self.stream.reply:
             return min(self.deadline_cycles, self.timeout_cycles)

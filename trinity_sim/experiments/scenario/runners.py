@@ -97,12 +97,13 @@ class Replay(Runner):
 
     def _advance(self, end: int) -> Process:
         """Some way towards `end`: all of it if DRAM is its own, or else one phase as a flow."""
-        board, flow, done = self._board, None, self._board.env.event()
+        board, flow = self._board, None
         if board.busy_devices > 1:
             phases = self.profile.phases
             phase = phases[bisect_right(phases, self.cycle, key=attrgetter("end_cycle"))]
             end, rate = min(end, phase.end_cycle), phase.bytes_per_cycle
             if rate:
+                done = board.env.event()
                 flow = board.dram.start(done.succeed, rate * (end - self.cycle), rate, phase.weight)
         began, self._sleeper = board.cycle, board.env.active_process
         try:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trinity_sim.experiments.scenario.description import Scenario
-from trinity_sim.experiments.scenario.phases import coarsened
 from trinity_sim.experiments.scenario.plans import Plan
 from trinity_sim.experiments.scenario.requests import Part, parts_of
 from trinity_sim.experiments.scenario.worst_case.bench import Bench
@@ -14,7 +13,7 @@ from trinity_sim.experiments.scenario.worst_case.witness import Limit, Witness
 from trinity_sim.hardware import Hardware
 
 # Of its limit. Moves do not raise a critical instant from there to the limit.
-_FAR_WITHIN = {"plain": 0.5, "tangled": 0.1, "contended": 0.1}
+_FAR_WITHIN_IF_EXACT, _FAR_WITHIN_IF_PLAIN, _FAR_WITHIN = 0.85, 0.5, 0.1
 _QUICKER_CHIPS = [0.92**step for step in range(1, 17)]
 
 
@@ -43,21 +42,19 @@ def worst_cases(
     order = sorted(range(len(plans)), key=lambda index: scenario.streams[index].name)
     scenario = replace(scenario, streams=tuple(scenario.streams[index] for index in order))
     plans = [plans[index] for index in order]
-    if hardware.devices > 1:
-        plans = [
-            plan.with_profiles(lambda each: replace(each, phases=coarsened(each.phases)))
-            for plan in plans
-        ]
     return _search(Bench(scenario, plans, hardware), brief=brief)
 
 
 def _search(bench: Bench, *, brief: bool) -> WorstCases:
     streams, unbounded, found = bench.scenario.streams, unbounded_streams(bench.scenario), {}
     for index, stream in enumerate(streams):
+        far_within = _FAR_WITHIN_IF_PLAIN if bench.is_plain else _FAR_WITHIN
+        if bench.is_exact(index):
+            far_within = _FAR_WITHIN_IF_EXACT
         for part in parts_of(stream) if bench.load <= 1 and index not in unbounded else ():
             limit = Limit(index, part)
             found[limit] = own = Found.at_critical_instants(bench, limit)
-            is_far = own.slowest.usage < _FAR_WITHIN[bench.kind] and stream.queue_limit is None
+            is_far = own.slowest.usage < far_within and stream.queue_limit is None
             if not (brief and is_far):
                 own.improve(bench, limit)
     return WorstCases(bench, {streams[index].name for index in unbounded}, found)

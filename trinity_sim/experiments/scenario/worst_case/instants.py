@@ -4,6 +4,7 @@ In each, all streams arrive together, just after a rival has begun what cannot b
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 from trinity_sim.experiments.scenario.requests import Part
@@ -17,7 +18,7 @@ from trinity_sim.experiments.scenario.worst_case.witness import (
 
 _MOST_BLOCKERS = 6
 _MOST_DUE_DATES = 12
-_MOST_GATHERINGS = 6
+_MOST_GATHERINGS = 16
 
 
 def critical_instants(bench: Bench, limit: Limit) -> Iterator[Alignment]:
@@ -25,7 +26,6 @@ def critical_instants(bench: Bench, limit: Limit) -> Iterator[Alignment]:
     base = together(bench)
     for opening in bench.groups[own].openings:
         start = base.starts[own]._replace(opening=opening)
-        yield from _gathered_by_jitter(bench, limit, with_start(base, own, start))
         for lead_in in _lead_ins(bench, limit):
             victim = with_start(base, own, start._replace(running=lead_in))
             for blockers in _blockers(bench, limit, bench.hardware.devices - bool(lead_in)):
@@ -36,8 +36,9 @@ def critical_instants(bench: Bench, limit: Limit) -> Iterator[Alignment]:
     yield from _costly_preemptions(bench, limit, base)
     yield from _ends_of_epochs(bench, own, base)
     for index, group in enumerate(bench.groups):
-        for opening in group.openings[1:] if index != own else ():
-            yield with_start(base, index, base.starts[index]._replace(opening=opening))
+        for opening in group.openings:
+            yield (opened := with_start(base, index, base.starts[index]._replace(opening=opening)))
+            yield from _gathered_by_jitter(bench, limit, opened, index)
 
 
 def together(bench: Bench) -> Alignment:
@@ -49,7 +50,7 @@ def together(bench: Bench) -> Alignment:
         )
         for group in bench.groups
     )
-    return Alignment(tuple(starts), tuple(range(len(bench.plans))))
+    return Alignment(tuple(starts), tuple(range(len(bench.plans))), bench.hardware.devices > 1)
 
 
 def with_start(alignment: Alignment, group: int, start: Start) -> Alignment:
@@ -58,20 +59,36 @@ def with_start(alignment: Alignment, group: int, start: Start) -> Alignment:
 
 
 def shifted(bench: Bench, alignment: Alignment, group: int, cycles: int) -> Alignment:
+    """Nothing arrives before the start, so there the others are moved the other way instead."""
+    start = alignment.starts[group]
+    excess_cycles = -bench.jitter_cycles(bench.groups[group]) - (start.cycle + cycles)
+    if start.running or not 0 < excess_cycles < bench.cycles(start.opening.gap_s) / 2:
+        return with_start(alignment, group, _shifted_start(bench, group, start, cycles))
+    starts = (
+        _shifted_start(bench, index, each, excess_cycles + (cycles if index == group else 0))
+        for index, each in enumerate(alignment.starts)
+    )
+    return alignment._replace(starts=tuple(starts))
+
+
+def _shifted_start(bench: Bench, group: int, start: Start, cycles: int) -> Start:
     """A periodic stream that is moved by more than its period arrives earlier too."""
-    start, jitter_cycles = alignment.starts[group], bench.jitter_cycles(bench.groups[group])
+    heads, jitter_cycles = bench.groups[group].heads, bench.jitter_cycles(bench.groups[group])
     if running := start.running:
-        step_cycles = bench.plans[running.stream].steps[running.step].cycles
-        cycle = min(max(0, running.cycle - cycles), step_cycles - 1)
-        return with_start(alignment, group, start._replace(running=running._replace(cycle=cycle)))
+        if cycles <= running.cycle or running.step or running.stream not in heads:
+            step_cycles = bench.plans[running.stream].steps[running.step].cycles
+            cycle = min(max(0, running.cycle - cycles), step_cycles - 1)
+            return start._replace(running=running._replace(cycle=cycle))
+        # It has then not begun at the start.
+        cycles -= running.cycle
+        start = start._replace(cycle=-jitter_cycles, focus_cycles=(0,), running=None)
     gap_cycles = max(1, bench.cycles(start.opening.gap_s))
     cycle = start.cycle + cycles
-    if len(bench.groups[group].heads) == 1 and not -jitter_cycles <= cycle < gap_cycles:
+    if len(heads) == 1 and not -jitter_cycles <= cycle < gap_cycles:
         cycle %= gap_cycles
     cycle = min(max(-jitter_cycles, cycle), gap_cycles - 1)
     focus_cycles = tuple(each + cycles for each in start.focus_cycles)
-    moved = start._replace(cycle=cycle, focus_cycles=focus_cycles)
-    return with_start(alignment, group, moved)
+    return start._replace(cycle=cycle, focus_cycles=focus_cycles)
 
 
 def blocking_positions(bench: Bench, stream: int) -> list[Position]:
@@ -117,7 +134,7 @@ def _lead_ins(bench: Bench, limit: Limit) -> Iterator[Position | None]:
 def _blockers(bench: Bench, limit: Limit, devices: int) -> Iterator[Sequence[Position]]:
     """Up to one on each device, of those that can block longest."""
     own = bench.group_of(limit.stream)
-    by_priority = bench.kind == "plain" and bench.scenario.policy == "priority"
+    by_priority = bench.is_plain and bench.scenario.policy == "priority"
     rivals = [
         stream
         for stream in range(len(bench.plans))
@@ -147,24 +164,32 @@ def _with_running(bench: Bench, alignment: Alignment, positions: Sequence[Positi
     return alignment
 
 
-def _gathered_by_jitter(bench: Bench, limit: Limit, alignment: Alignment) -> Iterator[Alignment]:
-    """Streams that are locked to the victim use their jitter to come just before it."""
-    own, head = bench.group_of(limit.stream), bench.heads[limit.stream]
-    heads, start, streams = bench.groups[own].heads, alignment.starts[own], bench.written.streams
-    if len(heads) == 1 or not any(streams[each].jitter_s for each in heads):
+def _gathered_by_jitter(
+    bench: Bench, limit: Limit, alignment: Alignment, group: int
+) -> Iterator[Alignment]:
+    """A group's streams gather where one's jitter begins or ends, and the victim comes last."""
+    own, victim = bench.group_of(limit.stream), bench.heads[limit.stream]
+    heads, start = bench.groups[group].heads, alignment.starts[group]
+    streams = bench.written.streams
+    if len(heads) == 1 or not any(streams[head].jitter_s for head in heads):
         return
-    period_s = 1 / (streams[head].rate_hz or 1)
-    first_s = (streams[head].offset_s - start.opening.time_s + 1e-10) % period_s - 1e-10
-    dues_s = (first_s + count * period_s for count in range(_MOST_GATHERINGS))
-    for due_s in (each for each in dues_s if each <= start.opening.length_s):
-        for late_s in dict.fromkeys((0, streams[head].jitter_s)):
-            cycle = start.cycle + bench.cycles(due_s + late_s)
-            focus_cycles = tuple(cycle - 2 * (each != head) for each in heads)
-            gathered = with_start(alignment, own, start._replace(focus_cycles=focus_cycles))
-            yield gathered
-            for group in range(len(bench.groups)):
-                if group != own:
-                    gathered = shifted(bench, gathered, group, cycle - 2 - FIRST_CYCLE)
+
+    def windows(head: int) -> list[tuple[int, int]]:
+        last_cycle = start.cycle + bench.cycles(start.opening.length_s) + 1
+        dues = bench.due_cycles(head, start.opening, start.cycle)
+        jitter_cycles = bench.cycles(streams[head].jitter_s)
+        return [(c, c + jitter_cycles) for c in itertools.takewhile(last_cycle.__ge__, dues)]
+
+    edges = sorted({cycle for head in heads for window in windows(head) for cycle in window})
+    reachable = windows(victim) if group == own else [(-math.inf, math.inf)]
+    cycles = (c for c in edges if any(first <= c <= last for first, last in reachable))
+    for cycle in itertools.islice(cycles, _MOST_GATHERINGS):
+        focus_cycles = tuple(cycle + 1 if head == victim else cycle - 2 for head in heads)
+        for lead_cycles in (1, 3):  # Further rivals come just after those, or just before.
+            gathered = with_start(alignment, group, start._replace(focus_cycles=focus_cycles))
+            for other in set(range(len(bench.groups))) - {group}:
+                target = cycle + 1 if other == own else cycle - lead_cycles
+                gathered = shifted(bench, gathered, other, target - FIRST_CYCLE)
             yield gathered
 
 

@@ -4,13 +4,16 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from trinity_sim.experiments.scenario.description import PRIORITIES, Scenario, Stream
 
 _MOST_ARRIVALS = 2_000  # That are searched for openings.
 _MOST_OPENINGS = 12
+_MOST_EARLY_OPENINGS = 4
 _OVERHEADS = 1.4  # Times its time alone, a request is surely done, preemption included.
+
+_Arrivals: TypeAlias = tuple[tuple[float, int], ...]  # The time of each, and its stream.
 
 
 class Opening(NamedTuple):
@@ -80,15 +83,32 @@ def _are_locked(a: Stream, b: Stream) -> bool:
 
 
 def _openings(heads: Sequence[Stream], work_s: Sequence[float]) -> tuple[Opening, ...]:
-    """Two are of a kind if the same arrivals follow them. Those before the most work come first."""
+    """Those of the steady pattern, then those that occur only before all streams have started."""
+    rates, offsets_s = [head.rate_hz or 1 for head in heads], [head.offset_s for head in heads]
+    lead_s, period_s = _MOST_ARRIVALS / 2 / sum(rates), 1 / min(rates)
+    # The pattern is taken up well before a rarest arrival, which is then sure to be in it.
+    rare_s = offsets_s[rates.index(min(rates))]
+    rare_s += math.ceil((max(offsets_s) + lead_s - rare_s) / period_s) * period_s
+    steady = _kinds(heads, work_s, rare_s - lead_s)
+    known = {kind[:-1] for kind in steady}
+    early = [
+        opening
+        for since_s in sorted({max(min(offsets_s), each - lead_s) for each in offsets_s})
+        for kind, opening in _kinds(heads, work_s, since_s).items()
+        if kind[:-1] not in known and opening.time_s <= max(offsets_s)
+    ]
+    return (*[*steady.values()][:_MOST_OPENINGS], *early[:_MOST_EARLY_OPENINGS])
+
+
+def _kinds(
+    heads: Sequence[Stream], work_s: Sequence[float], since_s: float
+) -> dict[_Arrivals, Opening]:
+    """An opening for each run of arrivals, with the next. Those before the most work come first."""
     rates = [head.rate_hz or 1 for head in heads]
-    slowest = heads[rates.index(min(rates))]
-    # The pattern is taken up well before the rarest arrival, which is then sure to be in it.
-    since_s = slowest.offset_s - _MOST_ARRIVALS / 2 / sum(rates)
 
     def arrivals(index: int) -> Iterator[tuple[float, int]]:
         offset_s, rate = heads[index].offset_s, rates[index]
-        counts = itertools.count(math.ceil((since_s - offset_s) * rate))
+        counts = itertools.count(max(0, math.ceil((since_s - offset_s) * rate)))
         return ((round(offset_s + count / rate, 12), index) for count in counts)
 
     pattern = list(itertools.islice(heapq.merge(*map(arrivals, range(len(heads)))), _MOST_ARRIVALS))
@@ -100,16 +120,24 @@ def _openings(heads: Sequence[Stream], work_s: Sequence[float]) -> tuple[Opening
         periods[-1].append((time_s, index))
         busy_until_s = max(busy_until_s, time_s + heads[index].jitter_s)
         busy_until_s += _OVERHEADS * work_s[index]
-    kinds: dict[tuple[tuple[float, int], ...], Opening] = {}
-    for before, period, after in zip(periods[1:], periods[2:], periods[3:], strict=False):
+    is_endless = len(periods[-1]) > max(map(len, periods[:-1]), default=0)
+    if since_s <= min(head.offset_s for head in heads):
+        periods.insert(0, [(pattern[0][0] - 1 / max(rates), 0)])  # Nothing came before.
+    else:
+        del periods[0]  # It may have been cut short, and so may the next have begun too soon.
+    kinds: dict[_Arrivals, Opening] = {}
+    for before, period, after in zip(periods, periods[1:], periods[2:], strict=False):
         opens_s = period[0][0]
         kind = tuple((round(time_s - opens_s, 9), index) for time_s, index in (*period, after[0]))
         length_s = max(time_s + heads[index].jitter_s for time_s, index in period) - opens_s
         kinds.setdefault(kind, Opening(opens_s, opens_s - before[-1][0], length_s))
     heaviest = sorted(kinds, key=lambda kind: -sum(work_s[index] for _, index in kind))
-    openings = [kinds[kind] for kind in heaviest[:_MOST_OPENINGS]]
+    kinds = {kind: kinds[kind] for kind in heaviest}
     # With much jitter, or the work of several devices, the last period may never end.
-    if not openings or len(periods[-1]) > max(map(len, periods[:-1])):
-        first_s = min(head.offset_s for head in heads)
-        openings.insert(0, Opening(first_s, 1 / max(rates), 3 / min(rates)))
-    return tuple(openings)
+    if is_endless or not kinds:
+        # It is run from the real start, unless that is long before.
+        first_s, period_s = min(head.offset_s for head in heads), 1 / min(rates)
+        is_near = max(head.offset_s for head in heads) - first_s <= period_s
+        opening = Opening(first_s if is_near else pattern[0][0], 1 / max(rates), 3 * period_s)
+        return {(): opening} | kinds
+    return kinds

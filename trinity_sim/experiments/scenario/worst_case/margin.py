@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from trinity_sim.experiments.scenario.requests import Part
 from trinity_sim.experiments.scenario.worst_case.bench import Bench
 from trinity_sim.experiments.scenario.worst_case.cases import WorstCases
 from trinity_sim.experiments.scenario.worst_case.causes import Mix, mix_of
+from trinity_sim.experiments.scenario.worst_case.runs import run_alignment
 from trinity_sim.experiments.scenario.worst_case.search import Found
 from trinity_sim.experiments.scenario.worst_case.witness import Limit, Witness
 
@@ -33,9 +35,24 @@ class Probe(NamedTuple):
 
 
 def probe_of(bench: Bench, witness: Witness) -> Probe:
+    """Its runs end once the limit breaks, or the request that was slowest is past."""
+    stream, part = witness.queue.stream, witness.limit.part
+    count: float = witness.queue.slowest_counts[part] + (stream.queue_limit or 0)
+    if witness.loss:
+        count = math.inf
+    elif not (stream.reply and part is Part.FIRST):  # There the next is a whole generation away.
+        count += 1
+
     def run(slowdown: float) -> Witness:
         assert witness.alignment
-        return bench.at(slowdown).run(witness.alignment, witness.limit, like=witness)
+        allowed_cycles = witness.queue.allowed_cycles(part) * bench.slowdown / slowdown
+        return run_alignment(
+            bench.at(slowdown),
+            witness.alignment,
+            witness.limit,
+            enough_count=count,
+            enough_cycles=allowed_cycles + 1,
+        )
 
     return Probe(run, witness, bench.slowdown)
 
@@ -56,7 +73,9 @@ def margins_of(
     margins = [load]
     for probe in sorted([*others, *probes], key=lambda p: -p.known.severity / p.slowdown):
         most = min(load.slowdown, within * min(each.slowdown for each in margins))
-        margins += filter(None, [_margin(probe, most)])
+        # A limit's alignments mostly break near each other.
+        near = [each.slowdown for each in margins if each.limit == probe.known.limit]
+        margins += filter(None, [_margin(probe, most, guess=max(near, default=0))])
     # An alignment that was worst at one speed need not be at another.
     for _ in range(_SEARCHES_AGAIN):
         slowdown, _, limit = min(margins, key=lambda each: each.slowdown)
@@ -72,29 +91,30 @@ def margins_of(
 
 def _breaking(bench: Bench, limit: Limit) -> Witness | None:
     found = Found.at_critical_instants(bench, limit)
-    if bench.kind != "plain" and not found.slowest.is_broken:
+    if not bench.is_plain and not found.slowest.is_broken:
         found.improve(bench, limit)
     return found.loss or (found.slowest if found.slowest.is_broken else None)
 
 
-def _margin(probe: Probe, most: float, least: float = 1 / REACH) -> Margin | None:
-    """None if the limit still holds at `most`."""
-    run, broken, high = probe
-    low = least
-    if not broken.is_broken:
-        low, high = high, most
-        if high <= low or not (broken := run(high)).is_broken:
-            return None
-    # Latency mostly grows in proportion. So the search starts there, with steps that then grow.
-    guess = probe.slowdown / probe.known.usage if probe.known.usage else high
+def _margin(probe: Probe, most: float, least: float = 1 / REACH, guess: float = 0) -> Margin | None:
+    """None if the limit still holds at `most`. The search starts at a guess, in steps that grow."""
+    run, broken, known = probe
+    low, high = (least, known) if broken.is_broken else (known, math.inf)
+    if not broken.is_broken and most <= low:
+        return None
+    guess = guess or known / max(broken.usage, 1 / REACH)  # Latency mostly grows in proportion.
     step = 1 + _PRECISION * 0.9
     middle = guess * math.sqrt(step)
     while high > low * (1 + _PRECISION):
-        if not low < middle < high:
+        if high == math.inf:
+            middle = min(max(middle, low * step), most)
+        elif not low < middle < high:
             middle = math.sqrt(low * high)
         if (witness := run(middle)).is_broken:
             high, broken = middle, witness
             middle = max(middle / step, math.sqrt(low * high))
+        elif middle == most and high == math.inf:
+            return None
         else:
             low = middle
             middle = min(middle * step, math.sqrt(low * high))

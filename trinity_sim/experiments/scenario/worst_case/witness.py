@@ -31,11 +31,13 @@ class Start(NamedTuple):
     focus_cycles: tuple[int, ...]  # For each head: with jitter, it arrives as near as it can.
     running: Position | None = None  # Only in a group with one head, whose `cycle` it decides.
     ends_epoch: bool = False  # A trainer's first sample is the last of an epoch.
+    jitter_seed: int = 0  # If set, arrivals that cannot reach their focus are late at random.
 
 
 class Alignment(NamedTuple):
     starts: tuple[Start, ...]  # For each group.
     ties: tuple[int, ...]  # The streams, in the order in which those that arrive together go.
+    is_coarse: bool = False  # Each request's DRAM traffic is a few even flows, which is quicker.
 
 
 class Witness(NamedTuple):
