@@ -79,14 +79,27 @@ def margins_of(
     # An alignment that was worst at one speed need not be at another.
     for _ in range(_SEARCHES_AGAIN):
         slowdown, _, limit = min(margins, key=lambda each: each.slowdown)
-        just_below = bench.at(slowdown * (1 - 2 * _PRECISION)) if slowdown and limit else None
-        if not just_below or not limit or (slowdown >= 1 > just_below.slowdown):
+        just_below = bench.at(slowdown * (1 - 2 * _PRECISION)) if slowdown else None
+        if not just_below or (slowdown >= 1 > just_below.slowdown):
             break
-        if not (worse := _breaking(just_below, limit)):
+        worse = _breaking(just_below, limit) if limit else None
+        if not (worse := worse or _met_anew(cases, just_below, limit)):
             break
         floor = 1 if slowdown > 1 else 1 / REACH  # What held at the single time stays so.
         margins += filter(None, [_margin(probe_of(just_below, worse), load.slowdown, floor)])
     return sorted(margins, key=lambda each: each.slowdown)
+
+
+def _met_anew(cases: WorstCases, bench: Bench, searched: Limit | None) -> Witness | None:
+    """Locked streams meet in other ways on a slower chip, so any other limit may break there."""
+    if all(len(group.heads) == 1 for group in bench.groups):
+        return None
+    for limit, found in cases.found.items():
+        if limit != searched and found.slowest.can_break:
+            witness = Found.at_critical_instants(bench, limit).slowest
+            if witness.is_broken:
+                return witness
+    return None
 
 
 def _breaking(bench: Bench, limit: Limit) -> Witness | None:
