@@ -1,5 +1,6 @@
 """The worst case of every limit in a scenario."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -54,10 +55,20 @@ def _search(bench: Bench, *, brief: bool) -> WorstCases:
         for part in parts_of(stream) if bench.load <= 1 and index not in unbounded else ():
             limit = Limit(index, part)
             found[limit] = own = Found.at_critical_instants(bench, limit)
-            is_far = own.slowest.usage < far_within and stream.queue_limit is None
+            is_far = max(own.slowest.usage, _queue_usage(bench, own.slowest)) < far_within
             if not (brief and is_far):
                 own.improve(bench, limit)
     return WorstCases(bench, {streams[index].name for index in unbounded}, found)
+
+
+def _queue_usage(bench: Bench, witness: Witness) -> float:
+    """Latency / the time in which the stream's queue fills. That is known only without bunching."""
+    stream = witness.queue.stream
+    if stream.queue_limit is None:
+        return 0
+    if not (bench.is_plain and stream.queue_limit and stream.rate_hz) or stream.reply:
+        return math.inf
+    return witness.worst_cycles / bench.hardware.clock * stream.rate_hz / stream.queue_limit
 
 
 def anomaly_of(cases: WorstCases) -> tuple[float, Witness] | None:
