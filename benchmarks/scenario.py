@@ -2,14 +2,13 @@
 
 import itertools
 import json
+import statistics
 import tempfile
-import time
 from pathlib import Path
 
 from harness import REFERENCE, alternate, ours, report, vela
 
 import trinity_sim
-from trinity_sim.study.runner import Progress
 
 TV = Path(__file__).resolve().parents[1] / "examples" / "tv.toml"
 MODELS = ("mobilenet-v2", "resnet-18", "resnet-50", "unet", "detector")
@@ -26,25 +25,18 @@ def speed() -> None:
 
 
 def design_in_a_sweep() -> None:
-    """Each design holds at the single time, and none has the confidence, so all get a chance."""
+    """None has the confidence, so all get a chance. Start-up and break-even values are included."""
     product = REFERENCE / "cases" / "product"
-    file, hardware = product / "tv-tuned.toml", product / "by-hand.toml"
-    vary = {"dla.pixels": "16,24,32,48", "dram.bandwidth": "34GB/s,51.2GB/s,68.3GB/s"}
-    sweep = ours("sweep", file, "--hardware", hardware, "--jobs=1", "--confidence=0.999999")
-    sweep += [f"--vary={key}={values}" for key, values in vary.items()]
-    assumed, designed, peer = alternate(sweep, [*sweep, "--as-designed"], vela(), rounds=1)
-    for name, run in (("A design with its chance", assumed), ("The same, as designed", designed)):
-        report(f"{name}, in Vela runs", run.wall_s / 12 / peer.wall_s, "at most 1")
-
-    # Those figures include the search for break-even values, which runs further designs.
-    start_s, ends_s = time.perf_counter(), {}
-
-    def note(progress: Progress) -> None:
-        ends_s[progress.stage] = time.perf_counter() - start_s
-
-    trinity_sim.sweep(file, vary, hardware, jobs=1, confidence=0.999999, progress=note)
-    runs = ends_s["points"] / 12 / peer.wall_s
-    report("A design with its chance, without break-even, in Vela runs", runs, "at most 1")
+    sweep = ours("sweep", product / "tv-tuned.toml", "--hardware", product / "by-hand.toml")
+    small = [*sweep, "--jobs=1", "--confidence=0.999999"]
+    small += ["--vary=dla.pixels=16,24,32,48", "--vary=dram.bandwidth=34GB/s,51.2GB/s,68.3GB/s"]
+    large = [*small, "--vary=dla.buffer=512KiB,1MiB,2MiB,4MiB", "--vary=clock=1GHz,1.2GHz"]
+    peers = [vela()] * 3
+    few, *before, many = alternate(small, *peers, large, rounds=1)
+    vela_s = statistics.median(each.wall_s for each in (*before, *alternate(*peers, rounds=1)))
+    report("One of 96 designs with its chance, in Vela runs", many.wall_s / 96 / vela_s, "1")
+    report("One of 12", few.wall_s / 12 / vela_s, "none")
+    report("Peak memory of the 96, in MB", many.peak_mb, "none")
 
 
 def replay_error(file: Path, **options: object) -> float:
