@@ -19,7 +19,7 @@ from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.models import load_model
 from trinity_sim.analysis.options import Options, sizes_of
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.hardware import load_hardware
 from trinity_sim.readers import model_bytes
 from trinity_sim.results.comparison import ComparedCase
@@ -155,7 +155,10 @@ def cheap() -> None:
     models["MobileNet v2, TFLite"] = load_model(MOBILENET, sizes_of())
     models["keyword-spotter x 64"] = load_model("keyword-spotter", sizes_of(batch=64))
     assistant = LanguageModel(*model_bytes("assistant"))
-    models |= {"prefill": assistant.prefill(Reply()), "decode": assistant.decode(Reply(), 1_000)}
+    models |= {
+        "prefill": assistant.prefill(GenerationSpec()),
+        "decode": assistant.decode(GenerationSpec(), 1_000),
+    }
     cases = [(name, "triv2-8tops") for name in models]
     cases += [("espcn", "triv2-2tops"), ("mobilenet-v1", DATASHEET), ("resnet-50", DATASHEET)]
     cases += [("resnet-18", REFERENCE / "fleet" / "ax650n_3cores.toml")]

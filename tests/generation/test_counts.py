@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from trinity_sim.experiments.generation.timing import count_parameters
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.readers import model_bytes
 from trinity_sim.readers.language.decoder import cache_ports
 from trinity_sim.readers.language.families import FAMILIES
@@ -16,8 +16,11 @@ CASES = json.loads(Path(__file__).with_name("families.json").read_text())
 
 
 def counts(source, prompt_tokens):
-    model, reply = LanguageModel(*model_bytes(source)), Reply(prompt_tokens)
-    prefill, decode = model.prefill(reply).content, model.decode(reply, prompt_tokens).content
+    model, generation = LanguageModel(*model_bytes(source)), GenerationSpec(prompt_tokens)
+    prefill, decode = (
+        model.prefill(generation).content,
+        model.decode(generation, prompt_tokens).content,
+    )
     cache = sum(
         decode.tensors[name].elements
         for name in cache_ports(model.decoder, decode.inputs, decode.outputs)

@@ -7,7 +7,7 @@ import pytest
 import trinity_sim
 from tests.generation.samples import TINY
 from trinity_sim.analysis.options import Options
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.hardware import load_hardware
 from trinity_sim.readers import model_bytes
 from trinity_sim.uncertainty.forecast import distribution_of
@@ -22,15 +22,15 @@ WINDOWED = TINY | {
 
 @pytest.mark.parametrize("source", [TINY, WINDOWED, "transcriber"])
 def test_rolled_blocks_do_the_same_work(source):
-    model, reply = LanguageModel(*model_bytes(source)), Reply(30, 10)
-    for step in (model.prefill(reply), model.decode(reply, 35)):
+    model, generation = LanguageModel(*model_bytes(source)), GenerationSpec(30, 10)
+    for step in (model.prefill(generation), model.decode(generation, 35)):
         rolled, whole = step.rolled().ops, step.content.ops
         assert len(rolled) < len(whole)
         assert sum(op.macs * op.trips for op in rolled) == sum(op.macs for op in whole)
 
 
 def test_rolling_hardly_moves_the_range():
-    step = LanguageModel(*model_bytes(WINDOWED)).prefill(Reply(200, 1))
+    step = LanguageModel(*model_bytes(WINDOWED)).prefill(GenerationSpec(200, 1))
     rolled, whole = (
         distribution_of(each, load_hardware(), Options()).range_of(1).to_dict()
         for each in (step, replace(step, rolled=lambda: None))

@@ -37,9 +37,9 @@ class Browser:
         return [url for url in asked if not url.startswith("data:")], logged
 
     def evaluate(self, script):
-        reply = self._call("Runtime.evaluate", expression=script, returnByValue=True)
-        assert "exceptionDetails" not in reply, reply["result"]["description"]
-        return reply["result"].get("value")
+        generation = self._call("Runtime.evaluate", expression=script, returnByValue=True)
+        assert "exceptionDetails" not in generation, generation["result"]["description"]
+        return generation["result"].get("value")
 
     def show(self, folder, html, width=1280, *, scripts=True):
         """Opens a page, which must ask for nothing else and log nothing. Returns its text."""
@@ -120,9 +120,9 @@ class Browser:
         request = {"id": next(self._ids), "method": method, "params": params, **self._session}
         self._process.stdin.write(json.dumps(request).encode() + b"\0")
         self._process.stdin.flush()
-        while (reply := self._read()).get("id") != request["id"]:
+        while (generation := self._read()).get("id") != request["id"]:
             pass
-        return reply["result"]
+        return generation["result"]
 
     def _read(self):
         message = bytearray()

@@ -20,13 +20,13 @@ def alone(product):
     return trinity_sim.generate(TINY, **TOKENS, check_ranges=False)
 
 
-def reply(**keys):
+def generation(**keys):
     return once("chat", **TOKENS | keys)
 
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_a_lone_stream_takes_the_time_and_the_memory_of_generate(product, alone, exact):
-    result = product.run(reply(rate=2), exact=exact)
+    result = product.run(generation(rate=2), exact=exact)
     (stream,) = result.streams
     assert (stream.completed, stream.tokens.later, stream.waiting_s) == (2, 2 * 7, 0)
     assert stream.latency_s.max == stream.alone_s == approx(alone.first_token_s, rel=0.01)
@@ -39,7 +39,7 @@ def test_the_first_token_and_the_later_ones_have_their_own_deadlines(product, al
     first_s, later_s = alone.first_token_s, alone.decode.latency_s
 
     def run(first, later):
-        result = product.run(reply(deadline=first * first_s, token_deadline=later * later_s))
+        result = product.run(generation(deadline=first * first_s, token_deadline=later * later_s))
         (stream,) = result.streams
         return result.verdict, (stream.missed, stream.tokens.late_first, stream.tokens.late_later)
 
@@ -54,7 +54,7 @@ def test_the_first_token_and_the_later_ones_have_their_own_deadlines(product, al
 def test_video_cuts_in_within_a_token_or_else_between_two(product, alone, priority, preemptions):
     token_s, frame_s = alone.decode.latency_s, product.alone_s("compute")
     video = once("compute", priority=priority, offset=alone.first_token_s + token_s / 4)
-    chat, frames = product.run(reply(priority="low"), video).streams
+    chat, frames = product.run(generation(priority="low"), video).streams
     assert chat.preemptions == preemptions
     if preemptions:
         assert frames.waiting_s < token_s / 2
@@ -68,7 +68,7 @@ def test_under_the_deadline_policy_each_token_is_due_after_the_last(product, alo
     video = once("compute", deadline=0.1, offset=alone.first_token_s + token_s / 2)
 
     def frame_waiting_s(token_deadline):
-        chat = reply(deadline=0.01, token_deadline=token_deadline)
+        chat = generation(deadline=0.01, token_deadline=token_deadline)
         return product.run(chat, video, policy="deadline").streams[1].waiting_s
 
     assert frame_waiting_s(0.2) < token_s / 2
@@ -77,7 +77,7 @@ def test_under_the_deadline_policy_each_token_is_due_after_the_last(product, alo
 
 def test_a_timeout_ends_a_reply_midway_and_frees_its_memory(product, alone):
     timeout_s = alone.first_token_s + 2.5 * alone.decode.latency_s
-    result = product.run(reply(rate=3, timeout=timeout_s))
+    result = product.run(generation(rate=3, timeout=timeout_s))
     assert (result.streams[0].cancelled, result.streams[0].completed) == (3, 0)
     assert 3 * timeout_s < result.utilization.devices[0] < 3 * (timeout_s + alone.decode.latency_s)
     assert result.memory.peak_bytes == alone.dram_footprint_bytes
@@ -88,8 +88,10 @@ def test_a_streams_own_weights_win_over_the_option(product, alone):
         result = trinity_sim.scenario(product.write(stream), weights=weights, check_ranges=False)
         return result.memory.peak_parts["resident"]
 
-    assert resident_bytes(reply(weights="int4"), "int8") == resident_bytes(reply(), "int4")
-    assert resident_bytes(reply(), "int4") < 0.6 * resident_bytes(reply(), "int8")
+    assert resident_bytes(generation(weights="int4"), "int8") == resident_bytes(
+        generation(), "int4"
+    )
+    assert resident_bytes(generation(), "int4") < 0.6 * resident_bytes(generation(), "int8")
 
 
 @pytest.mark.parametrize(
@@ -99,9 +101,9 @@ def test_a_streams_own_weights_win_over_the_option(product, alone):
         (once("chat", prompt_tokens=4), "Give both, or neither"),
         (once("tiny", **TOKENS), "cannot generate tokens"),
         (once("tiny", token_deadline=1), "token_deadline is not for a stream without new_tokens"),
-        (reply(trips=2), "trips is not for a stream with new_tokens"),
-        (reply(weights="int3"), 'unknown weights "int3"'),
-        (reply(rate=100, new_tokens=10**6), "the limit is 20,000,000"),
+        (generation(trips=2), "trips is not for a stream with new_tokens"),
+        (generation(weights="int3"), 'unknown weights "int3"'),
+        (generation(rate=100, new_tokens=10**6), "the limit is 20,000,000"),
     ],
 )
 def test_refusals(product, alone, stream, message):

@@ -148,8 +148,8 @@ def test_the_longest_context(network):
 def test_a_budget_for_the_first_token_has_the_range_of_the_first_token(network):
     """So the top of its 80% range is met with a probability of 90%."""
     decoder = network.parent / "config.json"
-    reply = trinity_sim.generate(decoder, prompt_tokens=256, new_tokens=2, as_designed=True)
-    budget = {"max_latency": reply.first_token_range_s.high, "new_tokens": 2}
+    generation = trinity_sim.generate(decoder, prompt_tokens=256, new_tokens=2, as_designed=True)
+    budget = {"max_latency": generation.first_token_range_s.high, "new_tokens": 2}
     for speed in (None, 1):
         result = largest(decoder, "prompt_tokens=256", target_tokens=speed, **budget)
         assert result.pass_probability == pytest.approx(0.9, abs=1e-4)
@@ -170,8 +170,10 @@ def test_in_a_scenario_a_dim_sizes_the_streams_that_have_it(network):
 
 
 def test_a_scenarios_shapes_tokens_and_batches(network):
-    reply = '{ name = "c", model = "config.json", rate = 9, prompt_tokens = 8, new_tokens = 2 },'
-    path = write_scenario(network.parent, dims="", deadline="15 ms", more=reply)
+    generation = (
+        '{ name = "c", model = "config.json", rate = 9, prompt_tokens = 8, new_tokens = 2 },'
+    )
+    path = write_scenario(network.parent, dims="", deadline="15 ms", more=generation)
     options = {"overrides": {"dram.pool": "16 MiB"}, "check_ranges": False}
     for key, values, best in [
         ("shape.x", "1x16x16x8,1x512x512x8", (1, 16, 16, 8)),

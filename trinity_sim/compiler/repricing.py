@@ -14,7 +14,7 @@ import numpy as np
 from trinity_sim.compiler.compile import Compilation
 from trinity_sim.compiler.kernels.base import Kernel, Problem
 from trinity_sim.compiler.kernels.estimate import Rates, SetupLoads, estimate
-from trinity_sim.compiler.kernels.table import Candidates, Column, Table
+from trinity_sim.compiler.kernels.table import Candidates, CandidateTable, Column
 from trinity_sim.compiler.schedule.search import Choice
 from trinity_sim.hardware import PARAMETERS, Hardware, Stage, Target, target_of
 from trinity_sim.hardware.costs import compute_cycles, overhead_cycles
@@ -151,7 +151,9 @@ def _chosen_candidates(choices: Sequence[Choice], array: Target) -> Candidates:
         table = kind.table(problems, array)
         is_chosen = table.choice == np.array(numbers)[table.problem]
         chosen.update(zip(alike, table.values[:, is_chosen].T, strict=True))
-    return Table(None, None, None, np.column_stack([chosen[each] for each in wanted])).candidates
+    return CandidateTable(
+        None, None, None, np.column_stack([chosen[each] for each in wanted])
+    ).candidates
 
 
 class _Tiles(NamedTuple):

@@ -62,7 +62,7 @@ class Tokens(Record):
     late_later: int
     deadline_s: float | None  # This and the next are from the token before.
     latency_s: Latency
-    tokens_per_s: float | None  # While a reply is under way.
+    tokens_per_s: float | None  # While a generation is under way.
     reply_s: Latency  # From its submission to its last token.
     worst_case_s: float | None = None  # This and the next are of the time between two tokens.
     blocked_by: Blocker | None = None

@@ -21,7 +21,7 @@ class SweepPoint(Record):
     labels: Mapping[str, str] = field(metadata={"json": False})  # The same, as in "512 KiB".
     latency_s: float | None  # In a scenario, that of the slowest request; or the first token.
     fps: float | None  # None in a scenario, and for a language model.
-    energy_j: float | None  # Of one inference, of a reply, or of a whole scenario.
+    energy_j: float | None  # Of one inference, of a generation, or of a whole scenario.
     area_mm2: float | None
     dram_footprint_bytes: int | None
     fits_pool: bool | None

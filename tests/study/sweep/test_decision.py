@@ -104,13 +104,13 @@ def test_a_design_over_its_pool_has_no_chance_and_is_told_the_pool_it_needs(mode
 def test_a_token_target_has_the_ranges_of_generate(tmp_path):
     (file := tmp_path / "tiny.json").write_text(json.dumps(TINY))
     tokens = {"prompt_tokens": 16, "new_tokens": 4}
-    reply = trinity_sim.generate(file, **tokens)
-    request = {"target_tokens": reply.tokens_per_s_range.low, "store": tmp_path, **tokens}
+    generation = trinity_sim.generate(file, **tokens)
+    request = {"target_tokens": generation.tokens_per_s_range.low, "store": tmp_path, **tokens}
     verdict, stored = (sweep(file, **request, jobs=1).verdict for _ in range(2))
     assert verdict == stored
     assert verdict.pass_probability == pytest.approx(0.9, abs=1e-3)
-    assert verdict.latency_range_s == reply.first_token_range_s
-    assert verdict.tokens_per_s_range == reply.tokens_per_s_range
+    assert verdict.latency_range_s == generation.first_token_range_s
+    assert verdict.tokens_per_s_range == generation.tokens_per_s_range
 
 
 def test_stored_chances_are_not_lent_to_another_target_or_to_a_set_figure(model, tmp_path):

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from trinity_sim.compiler.kernels.axis import WindowAxis
-from trinity_sim.compiler.kernels.table import Candidates, Table
+from trinity_sim.compiler.kernels.table import Candidates, CandidateTable
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.graph import Tile
 from trinity_sim.hardware import Target
@@ -115,9 +115,11 @@ class Kernel(ABC):
         return list(map(Misses.ratio, problem.misses, moved_bytes))
 
     @classmethod
-    def table(cls, problems: Sequence[Problem], target: Target) -> Table:
+    def table(cls, problems: Sequence[Problem], target: Target) -> CandidateTable:
         """The candidates of many problems of this kind."""
-        return Table.of([problem.kernel.candidates(problem, target) for problem in problems])
+        return CandidateTable.of(
+            [problem.kernel.candidates(problem, target) for problem in problems]
+        )
 
     @property
     def prefetchable_bytes(self) -> int:

@@ -75,7 +75,7 @@ class Candidates(NamedTuple):
 _AFTER_TRAFFIC = Candidates._fields.index("computes")
 
 
-class Table(NamedTuple):
+class CandidateTable(NamedTuple):
     """The candidates of many problems, so that one numpy call estimates them all."""
 
     problem: Column
@@ -84,7 +84,7 @@ class Table(NamedTuple):
     values: Column  # A row for each of the other columns. Single precision is enough to rank.
 
     @classmethod
-    def of(cls, parts: Sequence[Candidates], problem: Column | None = None) -> "Table":
+    def of(cls, parts: Sequence[Candidates], problem: Column | None = None) -> "CandidateTable":
         """Each part is one problem's, unless `problem` says whose each candidate is."""
         counts = [np.size(part.choice) for part in parts]
         exact = np.empty((2, sum(counts)))
@@ -106,12 +106,12 @@ class Table(NamedTuple):
         others = self.values[3 * width :]
         return Candidates(self.choice, self.space_bytes, weights, inputs, outputs, *others)
 
-    def by_space(self) -> "Table":
+    def by_space(self) -> "CandidateTable":
         """Each problem's candidates together, the smallest first. Infinite space drops one."""
         order = np.lexsort((self.space_bytes, self.problem))
         order = order[self.space_bytes[order] < np.inf]
         columns = (self.problem, self.choice, self.space_bytes, self.values)
-        return Table(*(column.take(order, axis=-1) for column in columns))
+        return CandidateTable(*(column.take(order, axis=-1) for column in columns))
 
 
 def _flat(part: Candidates) -> tuple[Count, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trinity_sim.compiler.kernels.base import Problem
 from trinity_sim.compiler.kernels.estimate import Rates, estimate
-from trinity_sim.compiler.kernels.table import Column, Table
+from trinity_sim.compiler.kernels.table import CandidateTable, Column
 from trinity_sim.compiler.schedule.routes import Problems
 from trinity_sim.hardware import Target
 from trinity_sim.work import Count, Unit
@@ -134,7 +134,7 @@ cost_tables = lru_cache(maxsize=32)(CostTables)
 
 
 @lru_cache(maxsize=128)  # A scenario with its ranges needs about 100 for each array.
-def _table(problems: Problems, numbers: tuple[int, ...], array: Target) -> Table:
+def _table(problems: Problems, numbers: tuple[int, ...], array: Target) -> CandidateTable:
     alike: list[Problem] = [problems[number] for number in numbers]
     return alike[0].kernel.table(alike, array).by_space()
 

@@ -13,7 +13,7 @@ from trinity_sim.experiments.demands import Demands, Quantity
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.generation.samples import Sample, samples_of
 from trinity_sim.experiments.generation.timing import generation_of
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.hardware import DEFAULT_HARDWARE, Hardware, HardwareSource, load_hardware
 from trinity_sim.readers import model_bytes
@@ -33,19 +33,19 @@ class TextGeneration(Experiment[Generation]):
 
     @property
     def subject(self) -> ModelInfo:
-        model, reply = self.workload()
-        model.check(reply)
-        return model_info(model.prefill(reply))
+        model, spec = self.workload()
+        model.check(spec)
+        return model_info(model.prefill(spec))
 
     @property
     def source_id(self) -> tuple[str, str]:
         return self.file.name, self.file.sha256
 
     def run(self, hardware: Hardware, *, ranges: bool, brief: bool) -> tuple[Generation, Outcome]:
-        model, reply = self.workload()
-        model.check(reply)
-        samples = list(samples_of(model, reply, hardware, self.options))
-        result = generation_of(model, reply, hardware, self.options, samples)
+        model, spec = self.workload()
+        model.check(spec)
+        samples = list(samples_of(model, spec, hardware, self.options))
+        result = generation_of(model, spec, hardware, self.options, samples)
         of_prefill = of_decoding = None
         if ranges:
             result, of_prefill, of_decoding = self._with_ranges(result, samples, hardware)
@@ -66,12 +66,10 @@ class TextGeneration(Experiment[Generation]):
             first_token_uncertainty=of_prefill,
         )
 
-    def workload(self) -> tuple[LanguageModel, Reply]:
+    def workload(self) -> tuple[LanguageModel, GenerationSpec]:
         options, batch = self.options, self.options.sizes.batch
-        reply = Reply(batch=1 if batch is None else batch, **options.tokens)
-        return _language_model(
-            self.file, (*options.sizes.dims.items(),), options.skip_passes
-        ), reply
+        spec = GenerationSpec(batch=1 if batch is None else batch, **options.tokens)
+        return _language_model(self.file, (*options.sizes.dims.items(),), options.skip_passes), spec
 
     def _with_ranges(
         self, result: Generation, samples: Sequence[Sample], hardware: Hardware

@@ -1,4 +1,4 @@
-"""What a reply keeps in DRAM, and what is left to say of its steps' warnings."""
+"""What a generation keeps in DRAM, and what is left to say of its steps' warnings."""
 
 from collections.abc import Sequence
 from dataclasses import replace

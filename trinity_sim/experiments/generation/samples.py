@@ -1,4 +1,4 @@
-"""Simulates the steps of a reply that stand for all the others."""
+"""Simulates the steps of a generation that stand for all the others."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from trinity_sim.analysis.models import Model
 from trinity_sim.analysis.options import Options
 from trinity_sim.analysis.runs import run_model
 from trinity_sim.experiments.generation.memory import unrolled_memory
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
 from trinity_sim.results.run import Run
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 
 
 def samples_of(
-    model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
+    model: LanguageModel, spec: GenerationSpec, hardware: Hardware, options: Options
 ) -> Iterator[Sample]:
     """The prompt, then the step at each of the sampled pasts.
 
@@ -38,12 +38,12 @@ def samples_of(
 
     def rolled(past: int) -> Sample | None:
         is_whole = options.exact or options.layer_precisions  # The latter may tell blocks apart.
-        graph = None if is_whole else model.rolled_decode(reply, past)
+        graph = None if is_whole else model.rolled_decode(spec, past)
         return sample(Model(graph)) if graph else None
 
-    first_past, *later_pasts = model.sampled_pasts(reply)
-    yield sample(model.prefill(reply))
-    yield (first := sample(model.decode(reply, first_past)))
+    first_past, *later_pasts = model.sampled_pasts(spec)
+    yield sample(model.prefill(spec))
+    yield (first := sample(model.decode(spec, first_past)))
     base = rolled(first_past) if later_pasts else None
     if base and not math.isclose(base.execution.cycles, first.execution.cycles, rel_tol=_ALIKE):
         base = None
@@ -53,7 +53,7 @@ def samples_of(
             run = unrolled_memory(model.decoder, graph, later.run, first.run)
             yield later._replace(run=_shifted(run, base.run, first.run))
         else:
-            yield sample(model.decode(reply, past))
+            yield sample(model.decode(spec, past))
 
 
 def _shifted(run: Run, rolled: Run, whole: Run) -> Run:

@@ -1,4 +1,4 @@
-"""A reply's totals, interpolated between the steps that were simulated."""
+"""A generation's totals, interpolated between the steps that were simulated."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from trinity_sim.analysis.warnings import size_warnings
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.experiments.generation.memory import cache_of, dram_footprint, shared_warnings
 from trinity_sim.experiments.generation.samples import Sample, samples_of
-from trinity_sim.experiments.generation.workload import MAX_TOKENS, LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import MAX_TOKENS, GenerationSpec, LanguageModel
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware
 from trinity_sim.results.generation import ContextPoint, Generation, OperatorTime, TokenStep
@@ -25,34 +25,34 @@ _SURVEYED_TOKENS = (16, 64, 256, 1_000, 4_000)
 
 def generation_of(
     model: LanguageModel,
-    reply: Reply,
+    spec: GenerationSpec,
     hardware: Hardware,
     options: Options,
     samples: Sequence[Sample],
 ) -> Generation:
     runs = [sample.run for sample in samples]
-    (one_pass, *steps), pasts = runs, model.sampled_pasts(reply)
-    passes = model.prefill_passes(reply)
+    (one_pass, *steps), pasts = runs, model.sampled_pasts(spec)
+    passes = model.prefill_passes(spec)
     prefill = replace(one_pass, totals=_repeated(one_pass.totals, passes))
 
     def per_token(values: Sequence[float]) -> float:
         """The mean over the later tokens. Without any, that of the step that would come next."""
-        return float(np.interp(reply.later_pasts or pasts[:1], pasts, values).mean())
+        return float(np.interp(spec.later_pasts or pasts[:1], pasts, values).mean())
 
     token_s = per_token([step.totals.latency_s for step in steps])
     token_j = per_token([step.totals.energy_j for step in steps])
-    later = len(reply.later_pasts)
-    graph, parts = model.prefill(reply).content, dram_footprint(model.decoder, runs)
+    later = len(spec.later_pasts)
+    graph, parts = model.prefill(spec).content, dram_footprint(model.decoder, runs)
     assert isinstance(graph, Graph)
     total_bytes, kept = sum(parts.values()), cache_of(model.decoder, steps[-1])
     return Generation(
         model=prefill.model,
         hardware=prefill.hardware,
-        prompt_tokens=reply.prompt_tokens,
-        new_tokens=reply.new_tokens,
+        prompt_tokens=spec.prompt_tokens,
+        new_tokens=spec.new_tokens,
         first_token_s=prefill.totals.latency_s,
         encoder_s=_encoder_s(prefill),
-        tokens_per_s=reply.batch / token_s,
+        tokens_per_s=spec.batch / token_s,
         total_s=prefill.totals.latency_s + later * token_s,
         energy_j=prefill.totals.energy_j + later * token_j,
         parameters=model.decoder.parameters or count_parameters(graph),
@@ -72,11 +72,11 @@ def generation_of(
         operators=Table(_operator_times(one_pass, passes, steps[0])),
         assumption=prefill.assumption,
         diagnostics=(
-            *model.check(reply),
+            *model.check(spec),
             *shared_warnings(runs),
             *size_warnings({}, total_bytes, hardware),
         ),
-        _survey=partial(_survey, model, reply, hardware, options),
+        _survey=partial(_survey, model, spec, hardware, options),
     )
 
 
@@ -100,12 +100,12 @@ def _repeated(totals: Totals, passes: int) -> Totals:
 
 @lru_cache(maxsize=2)  # Each of a report's plots asks for it.
 def _survey(
-    model: LanguageModel, reply: Reply, hardware: Hardware, options: Options
+    model: LanguageModel, spec: GenerationSpec, hardware: Hardware, options: Options
 ) -> tuple[ContextPoint, ...]:
     points = []
-    asked = (reply.prompt_tokens, min(MAX_TOKENS, reply.context_tokens - 1))
+    asked = (spec.prompt_tokens, min(MAX_TOKENS, spec.context_tokens - 1))
     for tokens in sorted({*_SURVEYED_TOKENS, *asked}):
-        brief = Reply(tokens, 1, reply.batch, reply.cache_precision)
+        brief = GenerationSpec(tokens, 1, spec.batch, spec.cache_precision)
         with suppress(TrinitySimError):  # A context that the model cannot take has no point.
             model.check(brief)
             samples = list(samples_of(model, brief, hardware, options))

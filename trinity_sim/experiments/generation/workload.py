@@ -24,7 +24,7 @@ _LEAST_GAP = 1.1  # A ratio of contexts. A bend that is nearer to an end hardly 
 
 
 @dataclass(frozen=True)
-class Reply:
+class GenerationSpec:
     prompt_tokens: int = PROMPT_TOKENS
     new_tokens: int = NEW_TOKENS
     batch: int = 1
@@ -75,26 +75,26 @@ class LanguageModel:
         with read_as(MODEL, self.data, self.file_name):
             return read_decoder(self.data, self.file_name, self.dims)
 
-    def check(self, reply: Reply) -> tuple[Diagnostic, ...]:
-        """Refuses a reply that the model cannot give, or else returns any warnings."""
-        return tuple(self.decoder.check_context(reply.context_tokens))
+    def check(self, spec: GenerationSpec) -> tuple[Diagnostic, ...]:
+        """Refuses a generation that the model cannot give, or else returns any warnings."""
+        return tuple(self.decoder.check_context(spec.context_tokens))
 
-    def prefill(self, reply: Reply) -> Model:
-        return self._model(Step(0, reply.prompt_tokens, reply.batch), reply.cache_precision)
+    def prefill(self, spec: GenerationSpec) -> Model:
+        return self._model(Step(0, spec.prompt_tokens, spec.batch), spec.cache_precision)
 
-    def prefill_passes(self, reply: Reply) -> int:
+    def prefill_passes(self, spec: GenerationSpec) -> int:
         """How often `prefill` runs, which is once unless the model fixes its tokens."""
-        return math.ceil(reply.prompt_tokens / (self.decoder.pass_tokens or reply.prompt_tokens))
+        return math.ceil(spec.prompt_tokens / (self.decoder.pass_tokens or spec.prompt_tokens))
 
-    def decode(self, reply: Reply, past: int) -> Model:
-        return self._model(Step(past, 1, reply.batch), reply.cache_precision)
+    def decode(self, spec: GenerationSpec, past: int) -> Model:
+        return self._model(Step(past, 1, spec.batch), spec.cache_precision)
 
-    def rolled_decode(self, reply: Reply, past: int) -> Graph | None:
-        return self._rolled(Step(past, 1, reply.batch), reply.cache_precision)
+    def rolled_decode(self, spec: GenerationSpec, past: int) -> Graph | None:
+        return self._rolled(Step(past, 1, spec.batch), spec.cache_precision)
 
-    def sampled_pasts(self, reply: Reply) -> list[int]:
+    def sampled_pasts(self, spec: GenerationSpec) -> list[int]:
         """The first step, the one that fills the cache, and where time may bend between them."""
-        first, last = reply.prompt_tokens, reply.context_tokens - 1
+        first, last = spec.prompt_tokens, spec.context_tokens - 1
         bends = {window - 1 for window in self.decoder.windows} | {last // _FIRST_PART}
         return sorted(
             {first, last, *(b for b in bends if first * _LEAST_GAP < b < last / _LEAST_GAP)}

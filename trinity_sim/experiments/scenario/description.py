@@ -8,7 +8,7 @@ from functools import cached_property
 from trinity_sim.analysis.models import Model, parse_model
 from trinity_sim.analysis.options import Options
 from trinity_sim.diagnostics import Diagnostic
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.graph import Sizes
 
 PRIORITIES = ("high", "mid", "low")
@@ -55,7 +55,7 @@ class Stream:
     model: StreamModel
     precision: str | None
     weights: str | None
-    reply: Reply | None  # If it generates.
+    generation: GenerationSpec | None  # If it generates.
     rate_hz: float | None
     poisson: bool
     after: str | None
@@ -65,7 +65,7 @@ class Stream:
     jitter_s: float
     split_s: float | None  # The longest piece of a layer.
     priority: str
-    deadline_s: float | None  # For a reply, that of its first token.
+    deadline_s: float | None  # For a generation, that of its first token.
     token_deadline_s: float | None
     timeout_s: float | None
     queue_limit: int | None

@@ -11,7 +11,7 @@ from trinity_sim.analysis.options import Options
 from trinity_sim.diagnostics import Diagnostic, warning
 from trinity_sim.errors import ModelError
 from trinity_sim.experiments.generation.memory import dram_footprint, shared_warnings
-from trinity_sim.experiments.generation.workload import LanguageModel, Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec, LanguageModel
 from trinity_sim.experiments.scenario.profiles import Profile, profile_of
 from trinity_sim.hardware import Hardware
 
@@ -72,23 +72,25 @@ def inference_plan(model: Model, hardware: Hardware, options: Options) -> Plan:
     )
 
 
-def reply_plan(model: LanguageModel, reply: Reply, hardware: Hardware, options: Options) -> Plan:
-    if model.prefill_passes(reply) > 1:
+def generation_plan(
+    model: LanguageModel, spec: GenerationSpec, hardware: Hardware, options: Options
+) -> Plan:
+    if model.prefill_passes(spec) > 1:
         raise ModelError(
             f"{model.file_name}: it takes {model.decoder.pass_tokens:,} token(s) at a time, and a "
             "stream's prompt must be one pass. Lower prompt_tokens, or export it with a dynamic "
             "axis for the tokens."
         )
-    pasts = model.sampled_pasts(reply)
-    prefill = profile_of(model.prefill(reply), hardware, options)
-    later = [profile_of(model.decode(reply, past), hardware, options) for past in pasts]
+    pasts = model.sampled_pasts(spec)
+    prefill = profile_of(model.prefill(spec), hardware, options)
+    later = [profile_of(model.decode(spec, past), hardware, options) for past in pasts]
     midpoints = [(low + high) / 2 for low, high in pairwise(pasts)]
     footprints = [profile.footprint for profile in (prefill, *later)]
     parts = dram_footprint(model.decoder, footprints)
     return Plan(
-        [prefill, *(later[bisect(midpoints, past)] for past in reply.later_pasts)],
+        [prefill, *(later[bisect(midpoints, past)] for past in spec.later_pasts)],
         parts["program"] + parts["weights"],
         0,
         parts["cache"] + parts["working"],
-        [*model.check(reply), *shared_warnings(footprints), _NEAREST],
+        [*model.check(spec), *shared_warnings(footprints), _NEAREST],
     )

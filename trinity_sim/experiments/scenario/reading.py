@@ -10,7 +10,7 @@ from typing import Any
 from trinity_sim.analysis.options import sizes_of
 from trinity_sim.diagnostics import Diagnostic, warning
 from trinity_sim.errors import ModelError, TrinitySimError
-from trinity_sim.experiments.generation.workload import Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec
 from trinity_sim.experiments.scenario.changes import SIZE_KEYS, TOKEN_KEYS, Changes, changed
 from trinity_sim.experiments.scenario.description import Scenario, Stream, StreamModel, Training
 from trinity_sim.experiments.scenario.references import model_source, within
@@ -75,8 +75,8 @@ class ScenarioFile:
 
     def _has(self, stream: Stream, key: str, value: str) -> bool:
         if key in TOKEN_KEYS:
-            return stream.reply is not None
-        if stream.reply and key.startswith("shape."):
+            return stream.generation is not None
+        if stream.generation and key.startswith("shape."):
             return False
         try:
             self.scenario(((f"streams.{stream.name}.{key}", value),))
@@ -106,8 +106,9 @@ def _scenario(document: dict[str, Any], file: str, models: list[StreamModel]) ->
         file,
         tuple(_unit_warnings(document["streams"], table.streams)),
     )
-    requests = sum(  # Each token is a request to the device, and even a rare stream has a reply.
-        max(1, scenario.expected_requests(each)) * (each.reply.new_tokens if each.reply else 1)
+    requests = sum(  # Each token is a request, and even a rare stream generates once.
+        max(1, scenario.expected_requests(each))
+        * (each.generation.new_tokens if each.generation else 1)
         for each in streams
     )
     if requests > MAX_REQUESTS:
@@ -187,7 +188,7 @@ def _stream(table: StreamTable, model: StreamModel) -> Stream:
         model=model,
         precision=table.precision,
         weights=table.weights,
-        reply=_reply(table),
+        generation=_generation(table),
         rate_hz=table.rate,
         poisson=table.arrivals == "poisson",
         after=table.after,
@@ -204,10 +205,12 @@ def _stream(table: StreamTable, model: StreamModel) -> Stream:
     )
 
 
-def _reply(table: StreamTable) -> Reply | None:
+def _generation(table: StreamTable) -> GenerationSpec | None:
     if not (table.prompt_tokens and table.new_tokens):
         return None
-    return Reply(table.prompt_tokens, table.new_tokens, table.batch or 1, table.cache_precision)
+    return GenerationSpec(
+        table.prompt_tokens, table.new_tokens, table.batch or 1, table.cache_precision
+    )
 
 
 def _model(table: StreamTable, folder: Path, known: list[StreamModel]) -> StreamModel:
@@ -223,9 +226,9 @@ def _model(table: StreamTable, folder: Path, known: list[StreamModel]) -> Stream
     if not any(each is model for each in known):
         known.append(model)
     try:
-        if reply := _reply(table):
-            model.language.check(reply)
-            model.language.prefill(reply)
+        if generation := _generation(table):
+            model.language.check(generation)
+            model.language.prefill(generation)
         else:
             _ = model.parsed
     except ModelError as error:

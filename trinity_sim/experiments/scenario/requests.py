@@ -48,9 +48,9 @@ class Part(IntEnum):
 
 def parts_of(stream: Stream) -> list[Part]:
     parts = [Part.FIRST]
-    if stream.reply and stream.reply.new_tokens > 1:
+    if stream.generation and stream.generation.new_tokens > 1:
         parts.append(Part.TOKEN)
-    if stream.reply and stream.timeout_s:
+    if stream.generation and stream.timeout_s:
         parts.append(Part.WHOLE)
     return parts
 
@@ -145,7 +145,7 @@ class Queue:
         return self.counts[part] + self.cancelled + self.dropped < self.submitted
 
     def allowed_cycles(self, part: Part) -> float:
-        if part is Part.FIRST and not self.stream.reply:
+        if part is Part.FIRST and not self.stream.generation:
             return min(self.deadline_cycles, self.timeout_cycles)
         return (self.deadline_cycles, self.token_deadline_cycles, self.timeout_cycles)[part]
 
@@ -163,7 +163,7 @@ class Queue:
 
     def count_cancelled(self, request: Request) -> None:
         self.cancelled += 1
-        start, part = request.submitted_cycle, Part.WHOLE if self.stream.reply else Part.FIRST
+        start, part = request.submitted_cycle, Part.WHOLE if self.stream.generation else Part.FIRST
         self.note(part, start, start + int(self.timeout_cycles) + 1, request)
 
     def next_token_rank(self, request: Request) -> Rank:
@@ -179,7 +179,7 @@ class Queue:
         is_late = first_cycle - request.submitted_cycle > self.deadline_cycles
         self.latencies.append(first_cycle - request.submitted_cycle)
         self.late_first += is_late
-        request.was_late = is_late | bool(self.stream.reply and self._count_tokens(request))
+        request.was_late = is_late | bool(self.stream.generation and self._count_tokens(request))
         self.missed += request.was_late
         self.running_cycles += request.running_cycles
         self.first_running_cycles += request.first_running_cycles

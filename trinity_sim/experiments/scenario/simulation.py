@@ -9,7 +9,7 @@ from trinity_sim.experiments.scenario.board import Board
 from trinity_sim.experiments.scenario.description import Scenario
 from trinity_sim.experiments.scenario.driver import Driver, Observer
 from trinity_sim.experiments.scenario.meter import Meter
-from trinity_sim.experiments.scenario.plans import Plan, inference_plan, reply_plan
+from trinity_sim.experiments.scenario.plans import Plan, generation_plan, inference_plan
 from trinity_sim.experiments.scenario.references import within
 from trinity_sim.experiments.scenario.requests import Queue, Request, Turn, queues_of
 from trinity_sim.experiments.scenario.runners import Replay, Runner
@@ -87,8 +87,8 @@ def plans_of(scenario: Scenario, hardware: Hardware, options: Options) -> list[P
     for stream in scenario.streams:
         own = stream.options(options)
         with within(scenario.file, stream.name):
-            if stream.reply:
-                plan = reply_plan(stream.model.language, stream.reply, hardware, own)
+            if stream.generation:
+                plan = generation_plan(stream.model.language, stream.generation, hardware, own)
             else:
                 plan = inference_plan(stream.model.parsed, hardware, own)
         plans.append(plan.split(to_cycles(stream.split_s, hardware)) if stream.split_s else plan)

@@ -185,18 +185,18 @@ def _stream(queue: Queue, scenario: Scenario, simulation: Simulation) -> StreamO
 
 
 def _tokens(queue: Queue, clock: float) -> Tokens | None:
-    if not (reply := queue.stream.reply):
+    if not (generation := queue.stream.generation):
         return None
     gaps_s = _latency(queue.token_gaps, clock)
     return Tokens(
-        prompt_tokens=reply.prompt_tokens,
-        new_tokens=reply.new_tokens,
+        prompt_tokens=generation.prompt_tokens,
+        new_tokens=generation.new_tokens,
         late_first=queue.late_first,
         later=len(queue.token_gaps),
         late_later=queue.late_tokens,
         deadline_s=queue.stream.token_deadline_s,
         latency_s=gaps_s,
-        tokens_per_s=reply.batch / gaps_s.mean if gaps_s.mean else None,
+        tokens_per_s=generation.batch / gaps_s.mean if gaps_s.mean else None,
         reply_s=_latency(queue.reply_latencies, clock),
     )
 

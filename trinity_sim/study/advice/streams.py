@@ -161,7 +161,7 @@ def _both(a: _Change, b: _Change) -> _Change:
 
 def _offsets(scenario: Scenario, result: ScenarioResult) -> Iterator[_Change]:
     """The quickest stream first, and those at whole ratios to it each after the one before."""
-    periodic = [s for s in scenario.streams if s.rate_hz and not s.poisson and not s.reply]
+    periodic = [s for s in scenario.streams if s.rate_hz and not s.poisson and not s.generation]
     periodic.sort(key=lambda stream: -(stream.rate_hz or 0))
     settings, offset_s = {}, 0.0
     for stream in periodic:

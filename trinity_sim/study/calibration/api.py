@@ -84,7 +84,7 @@ def calibrate(
         report=report,
     )
     felt = findings.felt_keys(found.predictor, found.values, found.prior, weights)
-    fitted_keys = named or [k for k in findings.narrowed_keys(found.draws, start) if k in felt]
+    fitted_keys = named or [k for k in findings.narrowed_keys(found, start) if k in felt]
     # A named parameter that no case feels would mislead on other models.
     values = found.values | {key: start.value(key) for key in named if key not in felt}
     fitted = _marked(start.with_values(values), found, fitted_keys, felt, data)

@@ -48,11 +48,11 @@ def settled_keys(
     return felt_keys(predictor, {key: fitted.value(key) for key in trials}, trials, seen)
 
 
-def narrowed_keys(draws: Designs, start: Hardware) -> list[str]:
+def narrowed_keys(found: Posterior, start: Hardware) -> list[str]:
     """Those whose draws differ clearly from what was assumed, the clearest first."""
-    prior, gaps = designs_of(start), {}
-    for key, values in draws.items():
-        assumed = prior.get(key, np.full(DRAWS, start.value(key)))
+    prior, gaps = {**found.prior, **designs_of(start)}, {}
+    for key, values in found.draws.items():
+        assumed = prior[key]
         both = np.concatenate([values, assumed])
         after, before = (np.searchsorted(np.sort(v), both, "right") for v in (values, assumed))
         gaps[key] = abs(after - before).max() / DRAWS

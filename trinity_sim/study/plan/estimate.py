@@ -157,7 +157,7 @@ class Estimator:
         stretches = np.array([step.uninterruptible_share for step in self._steps.values()])
 
         def rates_hz(stream: Stream) -> Vector:
-            later = stream.reply.new_tokens - 1 if stream.reply else 0
+            later = stream.generation.new_tokens - 1 if stream.generation else 0
             steps = self._only(index, stream.name) + later * self._only(index, stream.name, True)
             return steps * (scenario.head_of(stream).rate_hz or 0)
 
@@ -223,19 +223,19 @@ def follows(key: str) -> bool:
 def _models(
     experiment: Experiment[Any], options: Options
 ) -> Iterator[tuple[str, bool, Model, Options]]:
-    """Each with its stream's name, and whether it is a later token of a reply."""
+    """Each with its stream's name, and whether it is a later token of a generation."""
     experiment = replace(experiment, options=options)
     if isinstance(experiment, Inference):
         yield "", False, experiment.model, options
     elif isinstance(experiment, TextGeneration):
-        language, reply = experiment.workload()
-        yield "", False, language.decode(reply, reply.prompt_tokens), options
+        language, generation = experiment.workload()
+        yield "", False, language.decode(generation, generation.prompt_tokens), options
     elif isinstance(experiment, Product):
         for stream in experiment.scenario.streams:
             own = stream.options(options)
-            if not stream.reply:
+            if not stream.generation:
                 yield stream.name, False, stream.model.parsed, own
                 continue
-            language, reply = stream.model.language, stream.reply
-            yield stream.name, False, language.prefill(reply), own
-            yield stream.name, True, language.decode(reply, reply.prompt_tokens), own
+            language, generation = stream.model.language, stream.generation
+            yield stream.name, False, language.prefill(generation), own
+            yield stream.name, True, language.decode(generation, generation.prompt_tokens), own

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from trinity_sim.analysis.options import COMPILE_KEYS, TOKEN_KEYS, Options, sizes_of
 from trinity_sim.errors import TrinitySimError, suggest
-from trinity_sim.experiments.generation.workload import Reply
+from trinity_sim.experiments.generation.workload import GenerationSpec
 from trinity_sim.graph import show_shape
 from trinity_sim.hardware import PARAMETERS, parse_parameter
 from trinity_sim.hardware.parameter import Parameter
@@ -201,6 +201,6 @@ def _value(key: str, written: Any) -> object:
             return spec.parse(written) if spec else str(written).strip()
         case _ if key in COMPILE_KEYS + TOKEN_KEYS:
             text: Any = str(written).strip().lower()
-            return getattr((Options if key in COMPILE_KEYS else Reply)(**{key: text}), key)
+            return getattr((Options if key in COMPILE_KEYS else GenerationSpec)(**{key: text}), key)
         case _:
             return parse_parameter(key, written)

@@ -8,7 +8,7 @@ from trinity_sim.compiler.kernels.chain.candidates import ChainCells
 from trinity_sim.compiler.kernels.chain.emit import emit_chain
 from trinity_sim.compiler.kernels.chain.shape import ChainShape, Sources, lay_out
 from trinity_sim.compiler.kernels.shares import largest_share
-from trinity_sim.compiler.kernels.table import Candidates, Table
+from trinity_sim.compiler.kernels.table import Candidates, CandidateTable
 from trinity_sim.compiler.layout import DeviceTensor
 from trinity_sim.hardware import Target
 from trinity_sim.work import Unit, ceil_div
@@ -37,9 +37,9 @@ class ChainKernel(ChainShape, Kernel):
         return ChainCells([problem], target.hardware).candidates()
 
     @classmethod
-    def table(cls, problems: Sequence[Problem], target: Target) -> Table:
+    def table(cls, problems: Sequence[Problem], target: Target) -> CandidateTable:
         cells = ChainCells(problems, target.hardware)
-        return Table.of([cells.candidates()], cells.problem)
+        return CandidateTable.of([cells.candidates()], cells.problem)
 
     def emit(self, problem: Problem, choice: int, target: Target) -> Code:
         return emit_chain(self, self.tilings[choice], problem.places, target.hardware)

@@ -87,4 +87,4 @@ class Bench:
             and any(each.priority == "high" for each in rivals)
         )
         has_preemptions = scenario.preemption and can_stop and may_be_overtaken
-        return self.is_plain and not has_preemptions and not any(each.reply for each in rivals)
+        return self.is_plain and not has_preemptions and not any(each.generation for each in rivals)

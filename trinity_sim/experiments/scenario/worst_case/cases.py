@@ -66,7 +66,7 @@ def _queue_usage(bench: Bench, witness: Witness) -> float:
     stream = witness.queue.stream
     if stream.queue_limit is None:
         return 0
-    if not (bench.is_plain and stream.queue_limit and stream.rate_hz) or stream.reply:
+    if not (bench.is_plain and stream.queue_limit and stream.rate_hz) or stream.generation:
         return math.inf
     return witness.worst_cycles / bench.hardware.clock * stream.rate_hz / stream.queue_limit
 

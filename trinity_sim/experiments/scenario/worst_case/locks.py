@@ -71,7 +71,7 @@ def unbounded_streams(scenario: Scenario) -> set[int]:
 
 def _may_go_before(rival: Stream, stream: Stream, policy: str) -> bool:
     if policy == "deadline" and (rival.is_due or stream.is_due):
-        return rival.is_due or bool(stream.reply and not stream.token_deadline_s)
+        return rival.is_due or bool(stream.generation and not stream.token_deadline_s)
     return PRIORITIES.index(rival.priority) <= PRIORITIES.index(stream.priority)
 
 

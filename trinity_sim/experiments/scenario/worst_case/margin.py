@@ -40,7 +40,9 @@ def probe_of(bench: Bench, witness: Witness) -> Probe:
     count: float = witness.queue.slowest_counts[part] + (stream.queue_limit or 0)
     if witness.loss:
         count = math.inf
-    elif not (stream.reply and part is Part.FIRST):  # There the next is a whole generation away.
+    elif not (
+        stream.generation and part is Part.FIRST
+    ):  # There the next is a whole generation away.
         count += 1
 
     def run(slowdown: float) -> Witness:

@@ -53,7 +53,7 @@ def run_alignment(
     ]
     # By deadlines, a sample or a token that was held up is due soonest, and so blocks longest.
     is_by_deadline = bench.scenario.policy == "deadline"
-    ageing = [q for q in queues if is_by_deadline and (q.stream.training or q.stream.reply)]
+    ageing = [q for q in queues if is_by_deadline and (q.stream.training or q.stream.generation)]
     watch = _Watch(board, queues[limit.stream], limit.part, awaited, ageing, until_cycle)
     watch.enough_count, watch.enough_cycles = enough_count, enough_cycles
     driver = Driver(board, queues, bench.scenario, Replay, watch)
@@ -199,10 +199,10 @@ class _Watch(Observer):
         self.enough_cycles = self.enough_count = math.inf
         self._board, self._queue, self._part = board, queue, part
         self._awaited, self._ageing, self._until_cycle = awaited, ageing, until_cycle
-        reply = self._queue.stream.reply
+        generation = self._queue.stream.generation
         self._needed = 1
-        if reply and part is Part.TOKEN:
-            self._needed = min(_TOKENS_WATCHED, reply.new_tokens - 1)
+        if generation and part is Part.TOKEN:
+            self._needed = min(_TOKENS_WATCHED, generation.new_tokens - 1)
         elif self._queue.stream.training:
             self._needed = 2
 

@@ -73,7 +73,9 @@ class Witness(NamedTuple):
     def loss(self) -> str | None:
         if self.limit.part is Part.FIRST and self.queue.dropped:
             return "dropped at its queue limit"
-        has_timeout = self.limit.part is (Part.WHOLE if self.queue.stream.reply else Part.FIRST)
+        has_timeout = self.limit.part is (
+            Part.WHOLE if self.queue.stream.generation else Part.FIRST
+        )
         return "cancelled by its timeout" if has_timeout and self.queue.cancelled else None
 
     @property
