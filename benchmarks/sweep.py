@@ -12,12 +12,11 @@ GRID = {
 }
 
 
-def main() -> None:
-    points = math.prod(map(len, GRID.values()))
-    options = [f"--vary={key}={','.join(values)}" for key, values in GRID.items()]
-    theirs, one_core, two_cores = alternate(
-        vela(), *(ours("sweep", MOBILENET, *options, "--jobs", jobs) for jobs in (1, 2)), rounds=5
-    )
+def measure(grid: dict[str, list[str]], rounds: int) -> None:
+    points = math.prod(map(len, grid.values()))
+    options = [f"--vary={key}={','.join(values)}" for key, values in grid.items()]
+    sweeps = (ours("sweep", MOBILENET, *options, "--jobs", jobs) for jobs in (1, 2))
+    theirs, one_core, two_cores = alternate(vela(), *sweeps, rounds=rounds)
     per_point_s = one_core.wall_s / points
     print(
         f"Vela {theirs.wall_s:.2f} s; {points} points {one_core.wall_s:.2f} s on one core "
@@ -25,6 +24,12 @@ def main() -> None:
     )
     report("Points on one core in the time of one Vela run", theirs.wall_s / per_point_s, ">= 30")
     report("Speed of two cores / speed of one", one_core.wall_s / two_cores.wall_s, ">= 1.6")
+
+
+def main() -> None:
+    measure(GRID, rounds=15)
+    # Start-up, which no second core shares, counts for less here.
+    measure(GRID | {"dla.rows": ["16", "32", "64", "128"]}, rounds=7)
 
 
 if __name__ == "__main__":
