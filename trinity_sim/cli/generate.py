@@ -8,10 +8,10 @@ from trinity_sim.cli.formats import Paths, answer
 from trinity_sim.cli.options import (
     MEASUREMENTS,
     batch_option,
-    compiling_options,
     confidence_option,
     dim_option,
     exact_option,
+    graph_options,
     hardware_options,
     max_memory_option,
     output_options,
@@ -27,7 +27,7 @@ from trinity_sim.experiments.generation import api
 @token_options
 @batch_option
 @dim_option
-@compiling_options
+@graph_options
 @exact_option
 @ranges_option
 @click.option("--target-tokens", metavar="N", help="Say whether it makes so many tokens a second.")

@@ -91,7 +91,7 @@ compiler_options = together(
         help="What the schedule is chosen for.",
     ),
 )
-compiling_options = together(
+graph_options = together(
     click.option(
         "--precision",
         type=click.Choice(PRECISIONS, case_sensitive=False),
@@ -146,7 +146,7 @@ model_options = together(
         callback=pairs,
         help="Say which axis of an input or output is its depth, from 0. Repeatable.",
     ),
-    compiling_options,
+    graph_options,
 )
 exact_option = click.option(
     "--exact", is_flag=True, help="Run every command, with no steady-state shortcut."

@@ -55,6 +55,7 @@ class Parameter(NamedTuple):
     maximum: float | None = None
     choices: tuple[str, ...] = ()
     stage: Stage = Stage.LOWERING
+    only_its_stage: bool = False  # It decides which kernels there are, and not what one costs.
     optional: bool = False  # It may be "none", which is held as 0.
     reason: str = ""  # For its plausible range.
     typical: object = None  # Near the middle of the draws, where the default is an ideal chip's.
@@ -80,6 +81,9 @@ class Parameter(NamedTuple):
     @property
     def ceiling(self) -> float:
         return self.maximum or _CEILINGS.get(self.kind, _CEILING)
+
+    def is_read_in(self, stage: Stage) -> bool:
+        return self.stage is stage if self.only_its_stage else self.stage <= stage
 
     def parse(self, written: object) -> Value:
         """Read a value from a file, from `--set` or from Python."""

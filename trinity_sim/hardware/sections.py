@@ -134,13 +134,13 @@ class Dla:
         "tiles, or nothing",
         "results", "operands", choices=("results", "operands", "nothing"),
         reason="Measured chips do either, and TRIV2's compiler is closed",
-        quickest="results", designed=True, probe="fusion",
+        quickest="results", designed=True, probe="fusion", only_its_stage=True,
     )
     output_stage: bool = parameter(
         LOWERING, False, "switch",
         "Whether a convolution can add a residual and apply a batch norm as its results leave",
         False, True, quickest=True, designed=True, probe="fusion",
-        adds_area_to="array",
+        adds_area_to="array", only_its_stage=True,
     )
     dataflow: str = parameter(
         COMPUTE, "dot-product", "choice",
@@ -215,7 +215,7 @@ class Dsp:
     link: bool = parameter(
         LOWERING, False, "switch", "Whether the DLA and the DSP exchange tensors on chip",
         False, True, reason="TRIV2's driver suggests a link, but does not show one",
-        quickest=True, designed=True, probe="link", adds_area_to="dsp",
+        quickest=True, designed=True, probe="link", adds_area_to="dsp", only_its_stage=True,
     )
     scratchpad: int = parameter(
         TILING, "256 KiB", "size", "On-chip memory of the DSP", "128 KiB", "512 KiB", minimum=1,

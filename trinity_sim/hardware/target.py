@@ -9,16 +9,7 @@ from trinity_sim.hardware.description import PARAMETERS, Hardware
 from trinity_sim.hardware.link import Link
 from trinity_sim.hardware.parameter import Stage, Value
 
-# These decide which kernels there are, and not what one costs, so later stages share their results.
-_ONLY_LOWERING = ("dla.keeps", "dla.output_stage", "dsp.link")
-_KEYS = {
-    stage: [
-        key
-        for key, spec in PARAMETERS.items()
-        if spec.stage <= stage and (stage is Stage.LOWERING or key not in _ONLY_LOWERING)
-    ]
-    for stage in Stage
-}
+_KEYS = {stage: [key for key in PARAMETERS if PARAMETERS[key].is_read_in(stage)] for stage in Stage}
 _VALUES = {stage: attrgetter(*keys) for stage, keys in _KEYS.items()}
 
 

@@ -48,6 +48,11 @@ class Bench:
         return bench
 
     @property
+    def has_locks(self) -> bool:
+        """Whether offsets tie some streams together. A chain alone is no such lock."""
+        return any(len(group.heads) > 1 for group in self.groups)
+
+    @property
     def load(self) -> float:
         return sum(self.loads) * self.slowdown / self.hardware.devices
 

@@ -77,7 +77,7 @@ def anomaly_of(cases: WorstCases) -> tuple[float, Witness] | None:
     Times vary from request to request, so a verdict must not depend on their being long enough.
     """
     bench = cases.bench
-    if all(len(group.heads) == 1 for group in bench.groups):
+    if not bench.has_locks:
         return None
     all_cycles = sum(plan.cycles for plan in bench.plans)
     for limit, found in cases.found.items():

@@ -40,9 +40,7 @@ def probe_of(bench: Bench, witness: Witness) -> Probe:
     count: float = witness.queue.slowest_counts[part] + (stream.queue_limit or 0)
     if witness.loss:
         count = math.inf
-    elif not (
-        stream.generation and part is Part.FIRST
-    ):  # There the next is a whole generation away.
+    elif not (stream.generation and part is Part.FIRST):  # Its next is a generation away.
         count += 1
 
     def run(slowdown: float) -> Witness:
@@ -94,7 +92,7 @@ def margins_of(
 
 def _met_anew(cases: WorstCases, bench: Bench, searched: Limit | None) -> Witness | None:
     """Locked streams meet in other ways on a slower chip, so any other limit may break there."""
-    if all(len(group.heads) == 1 for group in bench.groups):
+    if not bench.has_locks:
         return None
     for limit, found in cases.found.items():
         if limit != searched and found.slowest.can_break:
