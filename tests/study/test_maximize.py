@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 import trinity_sim
+from tests.generation.samples import TINY
 from trinity_sim import TrinitySimError
 from trinity_sim.cli import cli
 
@@ -213,3 +214,9 @@ def test_a_second_search_takes_every_size_from_the_store(network, tmp_path):
 def test_refusals(network, maximize, options, message):
     with pytest.raises(TrinitySimError, match=message):
         largest(network, maximize, **{"target_fps": 30, **options})
+
+
+def test_a_first_tokens_range_from_the_store_still_gives_its_cases_to_measure(tmp_path):
+    asked = {"maximize": {"prompt_tokens": [8]}, "max_latency": "1 s", "new_tokens": 1, "jobs": 1}
+    fresh, stored = (trinity_sim.plan(TINY, store=tmp_path, **asked).uncertainty for _ in range(2))
+    assert stored.measurements_csv == fresh.measurements_csv

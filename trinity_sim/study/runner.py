@@ -13,7 +13,7 @@ from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import could_pass
 from trinity_sim.study.local import available_cores, run_locally
-from trinity_sim.study.store import Store, key_of
+from trinity_sim.study.store import UNCERTAINTIES, Store, key_of
 from trinity_sim.study.trials import Backend, Trial
 from trinity_sim.uncertainty.explanation import with_form
 
@@ -65,9 +65,11 @@ class Study:
 
 def _restored(outcome: Outcome, trial: Trial) -> Outcome:
     """A store holds only numbers and text."""
-    if not outcome.uncertainty:
-        return outcome
-    return replace(outcome, uncertainty=with_form(outcome.uncertainty, trial.hardware))
+    for name in UNCERTAINTIES:
+        if uncertainty := getattr(outcome, name):
+            restored: dict[str, Any] = {name: with_form(uncertainty, trial.hardware)}
+            outcome = replace(outcome, **restored)
+    return outcome
 
 
 @contextmanager

@@ -17,6 +17,9 @@ from trinity_sim.hardware import PARAMETERS
 from trinity_sim.study.trials import Trial
 from trinity_sim.version import __version__
 
+# An outcome's fields that are stored without their measurement form.
+UNCERTAINTIES = ("uncertainty", "first_token_uncertainty")
+
 
 @cache
 def code_version() -> str:
@@ -71,9 +74,8 @@ class Store:
 
     def save(self, key: str, outcome: Outcome) -> None:
         """A full disk costs the entry, and not the study."""
-        fields = self._adapter.dump_python(
-            outcome, mode="json", fallback=str, exclude={"uncertainty": {"form"}}
-        )
+        forms = {name: {"form"} for name in UNCERTAINTIES}
+        fields = self._adapter.dump_python(outcome, mode="json", fallback=str, exclude=forms)
         entry = {"outcome": fields, "checksum": _digest([key, fields])}
         try:
             write_files({self._path(key): json.dumps(entry)})
