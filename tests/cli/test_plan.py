@@ -58,3 +58,9 @@ def test_no_file_of_the_users_is_replaced(plan, tmp_path, name):
     assert result.exit_code == 2
     assert (tmp_path / name).read_text() == before
     assert not [*(tmp_path / "kept").glob("*")]  # It was refused before any work.
+
+
+def test_each_case_to_measure_is_written_as_a_model_too(plan, tmp_path):
+    assert plan("--measurements probes.csv").exit_code == 0
+    _, *cases = (tmp_path / "probes.csv").read_text().splitlines()
+    assert len([*(tmp_path / "probes").glob("*.onnx")]) == len(cases) > 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trinity_sim.cli.output import deliver
+from trinity_sim.document.text import paragraph
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.report import to_html, to_text
 from trinity_sim.results.record import Record, Result
@@ -15,15 +16,26 @@ Paths = Mapping[str, str]  # By format.
 
 
 def answer(
-    result: Result, paths: Paths, rows: Iterable[object], *, full: bool = False, gate: bool = False
+    result: Result,
+    paths: Paths,
+    rows: Iterable[object],
+    *,
+    full: bool = False,
+    gate: bool = False,
+    other_files: Iterable[tuple[str, str]] = (),
+    note: str = "",
 ) -> None:
-    """Prints and writes it. With `gate`, the exit status is 1 unless it has passed."""
+    """Prints and writes it. With `gate`, the exit status is 1 unless it has passed.
+
+    `other_files` are paths with their contents, and the `note` ends the summary.
+    """
+    text = to_text(result, full=full)
     deliver(
-        to_text(result, full=full),
-        rendered(paths, result, rows),
+        f"{text}\n{paragraph(note)}" if note else text,
+        [*other_files, *rendered(paths, result, rows)],
         models=_probe_models(paths, result),
         warnings=result.warnings,
-        breaches=result.failures if gate else (),
+        failures=result.failures if gate else (),
     )
 
 

@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 import trinity_sim
-from trinity_sim.cli.formats import Paths, answer, rendered
+from trinity_sim.cli.formats import Paths, answer
 from trinity_sim.cli.options import hardware_options, output_options, ranges_option
-from trinity_sim.cli.output import check_paths, deliver
+from trinity_sim.cli.output import check_paths
 from trinity_sim.cli.progress import progress_bars
-from trinity_sim.document.text import paragraph
 from trinity_sim.errors import TrinitySimError
 
 
@@ -53,8 +52,5 @@ def calibrate(
     with progress_bars() as draw:
         progress = partial(draw, "Calibrating")
         result = trinity_sim.calibrate(fit=fit + more_keys or None, progress=progress, **request)
-    deliver(
-        f"{result}\n{paragraph(f'Wrote {output}; pass it as --hardware.')}",
-        [(output, result.toml), *rendered(paths, result, result.cases)],
-        warnings=result.warnings,
-    )
+    note = f"Wrote {output}; pass it as --hardware."
+    answer(result, paths, result.cases, other_files=[(output, result.toml)], note=note)

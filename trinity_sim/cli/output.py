@@ -23,9 +23,9 @@ def deliver(
     *,
     models: Mapping[Path, bytes] | None = None,
     warnings: Iterable[str] = (),
-    breaches: Iterable[str] = (),
+    failures: Sequence[str] = (),
 ) -> None:
-    """`outputs` are paths with their contents. `breaches` end the command with status 1."""
+    """`outputs` are paths with their contents. `failures` end the command with status 1."""
     generated = [path for path, content in outputs if is_generated(content)]
     check_paths([path for path, _ in outputs], generated)
     contents = dict(outputs)
@@ -38,8 +38,8 @@ def deliver(
     _print(shown)
     for warning in warnings:
         click.echo(paragraph(warning, "Warning: "), err=True)
-    if breaches := list(breaches):
-        click.echo("\n".join(paragraph(breach, "Failed: ") for breach in breaches), err=True)
+    if failures:
+        click.echo("\n".join(paragraph(failure, "Failed: ") for failure in failures), err=True)
         sys.exit(MISSED_BUDGET)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import trinity_sim
-from trinity_sim.cli.formats import Paths, answer, rendered
+from trinity_sim.cli.formats import Paths, answer
 from trinity_sim.cli.options import (
     MEASUREMENTS,
     confidence_option,
@@ -20,12 +20,10 @@ from trinity_sim.cli.options import (
     scheduler_option,
     token_options,
 )
-from trinity_sim.cli.output import check_paths, deliver
+from trinity_sim.cli.output import check_paths
 from trinity_sim.cli.progress import progress_bars, saying_how_to_resume
 from trinity_sim.cli.sweep import axes
-from trinity_sim.document.text import paragraph
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.report import to_text
 from trinity_sim.results.maximize import LargestModel
 from trinity_sim.study.runner import Progress
 
@@ -95,10 +93,10 @@ def plan(
         return
     if stored := steps[-1].stored:
         click.echo(f"Found {stored:,} of {steps[-1].done:,} trials in the store.", file=sys.stderr)
-    text, outputs = to_text(result, full=full), rendered(paths, result, result.alternatives)
+    files, note = [], ""
     if output is not None and result.toml:
-        outputs.append((output, result.toml))
-        text += "\n" + paragraph(f"Wrote {output}; pass it as --hardware, with --as-designed.")
+        files.append((output, result.toml))
+        note = f"Wrote {output}; pass it as --hardware, with --as-designed."
     elif output is not None:
-        text += "\n" + paragraph(f"{output} was not written, since no design passes.")
-    deliver(text, outputs, warnings=result.warnings, breaches=result.failures)
+        note = f"{output} was not written, since no design passes."
+    answer(result, paths, result.alternatives, full=full, gate=True, other_files=files, note=note)
