@@ -7,7 +7,8 @@ from trinity_sim.analysis.options import Options
 from trinity_sim.experiments.demands import Demands
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.hardware import load_hardware
-from trinity_sim.study.sweep.choice import Candidate, choose
+from trinity_sim.study.sweep.candidates import Candidate
+from trinity_sim.study.sweep.choice import choose
 from trinity_sim.study.sweep.grid import Design
 from trinity_sim.study.sweep.records import chosen_design, point_of, with_pareto_front
 
@@ -54,9 +55,7 @@ def test_the_choice_is_the_smallest_that_is_enough_or_else_the_closest(table, ta
     if not runnable:
         return
     designs = [design(table.index(row), *row[:2]) for row in runnable]
-    candidates = [
-        Candidate(d, d.hardware, row[2:]) for d, row in zip(designs, runnable, strict=True)
-    ]
+    candidates = [Candidate(d, row[2:]) for d, row in zip(designs, runnable, strict=True)]
     demands = Demands(speed=target_fps)
     verdict = chosen_design("ab", choose(None, candidates, demands), demands)
     picked = table[verdict.settings["number"]]

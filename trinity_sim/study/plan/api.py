@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from trinity_sim.analysis.options import AnyOptions, Options
 from trinity_sim.arguments import public
 from trinity_sim.errors import TrinitySimError, suggest
-from trinity_sim.experiments.demands import Caps, Demands, Quantity
+from trinity_sim.experiments.demands import Caps, Quantity
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
@@ -20,16 +21,20 @@ from trinity_sim.readers.sources import ModelSource
 from trinity_sim.results.maximize import LargestModel
 from trinity_sim.results.plan import Plan, Relaxation
 from trinity_sim.results.record import Table
-from trinity_sim.study.maximize import largest_model
-from trinity_sim.study.plan.choice import MOST_TRIALS, choose, relaxations
+from trinity_sim.study.plan.choice import MOST_TRIALS, choose
 from trinity_sim.study.plan.goal import Goal
-from trinity_sim.study.plan.proposal import in_full, plan_of
+from trinity_sim.study.plan.maximize import largest_model
+from trinity_sim.study.plan.proposal import plan_of, simulate_in_full
+from trinity_sim.study.plan.relaxing import relaxations
 from trinity_sim.study.plan.search import SMALL_SPACE, Search
 from trinity_sim.study.plan.space import Space
 from trinity_sim.study.runner import Progress, study_of
 from trinity_sim.study.sweep.axes import Vary, parse_axes
+from trinity_sim.study.sweep.candidates import (
+    with_running_total,
+)
 from trinity_sim.study.sweep.grid import check_grid
-from trinity_sim.study.sweep.subjects import load_experiments, sources_of
+from trinity_sim.study.sweep.subjects import Targets, load_experiments, sources_of
 
 AIMS = ("area", "power")
 
@@ -67,30 +72,17 @@ def plan(
     With `maximize`, as in {"dim.width": "8..64:4"}, the chip is given, and the result is the
     largest of those sizes that passes. `max_latency` and `max_memory` are then demands too.
     """
+    sources, how = sources_of(models, example_inputs), Options.of(options)
+    targets = Targets(target_fps, target_tokens, confidence, check_ranges, max_latency, max_memory)
+    start_study = partial(study_of, jobs=jobs, scheduler=scheduler, store=store, progress=progress)
     if maximize is not None:
         if vary or max_area is not None or max_power is not None or minimize != "area":
             raise TrinitySimError(
                 "--maximize takes the chip as it is given. Leave out --vary, --max-area, "
                 "--max-power and --minimize."
             )
-        return largest_model(
-            models,
-            maximize,
-            hardware,
-            overrides,
-            example_inputs=example_inputs,
-            target_fps=target_fps,
-            target_tokens=target_tokens,
-            max_latency=max_latency,
-            max_memory=max_memory,
-            confidence=confidence,
-            check_ranges=check_ranges,
-            jobs=jobs,
-            scheduler=scheduler,
-            store=store,
-            progress=progress,
-            **options,
-        )
+        chip = load_hardware(hardware, overrides, as_designed=True)
+        return largest_model(sources, maximize, chip, how, targets, start_study)
     if max_latency is not None or max_memory is not None:
         raise TrinitySimError(
             "--max-latency and --max-memory go with --maximize. To plan a chip, give --target-fps "
@@ -98,36 +90,24 @@ def plan(
         )
     if minimize not in AIMS:
         raise TrinitySimError(f'--minimize "{minimize}" is unknown. {suggest(minimize, AIMS)}')
-    sources = sources_of(models, example_inputs)
-    how, fixed = Options.of(options), parse_parameters(overrides or {})
-    axes = parse_axes(vary or {})
-    check_grid(axes, 1, how, [*fixed] if hardware == DEFAULT_HARDWARE else [*fixed, "hardware"])
+    fixed, axes = parse_parameters(overrides or {}), parse_axes(vary or {})
+    check_grid(axes, 1, how, fixed, hardware)
     caps = Caps.of(max_area=max_area, max_power=max_power)
     space = Space.of(axes, load_hardware(hardware, as_designed=True), how, fixed)
-    found = load_experiments(sources, [space.design(space.start)], target_fps, target_tokens)
-    demands = Demands.of(
-        target_fps=target_fps,
-        target_tokens=target_tokens,
-        deadlines=any(each.demands.deadlines for each in found.values()),
-        confidence=confidence,
-        check_ranges=check_ranges,
-    )
+    experiments, demands = load_experiments(sources, [space.design(space.start)], targets)
     if not demands:
         raise TrinitySimError(
             "there is nothing to plan for. Give a model --target-fps or --target-tokens, or give "
             "a scenario file."
         )
-    experiments = {name: replace(each, demands=demands) for name, each in found.items()}
     goal = Goal("area" if minimize == "area" else "power", demands, caps)
 
     if jobs is None and len(experiments) == 1 and space.size > SMALL_SPACE:
         jobs = 1  # Its batches are small, and what workers compile is lost to the next trial.
-    counter = _Counter(progress or (lambda _: None))
-    with study_of(
-        [*experiments.values()], jobs=jobs, scheduler=scheduler, store=store, progress=counter
-    ) as study:
-        counter(Progress("designs", 0, 0, 0))
-        search = Search(study, space)
+    with start_study([*experiments.values()], jobs=jobs) as study:
+        counted = with_running_total(study, MOST_TRIALS)  # Only a guess.
+        counted.report(Progress("designs", 0, 0, 0))
+        search = Search(counted, space)
         result = _confirmed_plan(search, goal, experiments)
     return replace(
         result,
@@ -141,25 +121,13 @@ def plan(
 def _confirmed_plan(search: Search, goal: Goal, experiments: Mapping[str, Experiment[Any]]) -> Plan:
     """Should the winner fail when it is simulated in full, the search goes on without it."""
     while True:
-        chosen, costs = choose(search, goal), list[Relaxation]()
+        chosen = choose(search, goal)
+        costs: list[Relaxation] = []
         if has_passed := chosen.verdict(goal).passed:
             as_chosen = [replace(e, options=chosen.design.options) for e in experiments.values()]
             chosen, costs = relaxations(search, goal, chosen, as_chosen)
-        final, results = in_full(chosen, search.space, experiments)
+        final, results = simulate_in_full(chosen, search.space, experiments)
         if not has_passed or final.verdict(goal).passed:
             plan = plan_of(search, goal, final, experiments, results)
             return replace(plan, relaxations=Table(costs))
         search.tried[chosen.point, ()] = replace(chosen, outcomes=final.outcomes)
-
-
-class _Counter:
-    """Adds up a search's many small batches. How many will follow is only a guess."""
-
-    def __init__(self, report: Callable[[Progress], object]) -> None:
-        self._report, self._done, self._stored = report, 0, 0
-
-    def __call__(self, batch: Progress) -> None:
-        done, stored = self._done + batch.done, self._stored + batch.stored
-        if batch.done == batch.total:
-            self._done, self._stored = done, stored
-        self._report(Progress(batch.stage, done, max(MOST_TRIALS, done + 1), stored))

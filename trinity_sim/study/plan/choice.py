@@ -1,16 +1,10 @@
-"""The course of a plan: the winner or else the closest design, and what each demand costs."""
+"""The course of a plan: the winner or else the closest design."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.experiments.demands import Caps
-from trinity_sim.experiments.experiment import Experiment
-from trinity_sim.results.plan import Relaxation
 from trinity_sim.study.plan.goal import Goal, Tried
-from trinity_sim.study.plan.records import relaxation_of
-from trinity_sim.study.plan.relaxing import relaxed_goals
 from trinity_sim.study.plan.search import SMALL_SPACE, Search
 
 MOST_TRIALS = 12  # Once a design has passed.
@@ -19,21 +13,22 @@ _QUICKEST_TRIALS = 2  # After those.
 _NEXT_SMALLER = 2
 _CAP_TRIALS = 8  # To get under a cap.
 _LEAST_SAVING = 0.01  # That a design must be expected to bring, to be worth simulating.
-_SIDE_TRIALS, _SIDE_SAVING = 2, 0.03  # The same for a relaxed demand.
 _FAIR_CHANCE, _LEAST_CHANCE = 0.15, 0.01  # Of passing, for a design to be tried first, or at all.
 
 
 def choose(search: Search, goal: Goal) -> Tried:
     """The least design that passes, or else the closest."""
     # Past the area cap, the smallest design that passes is the closest.
-    aim = replace(goal, caps=replace(goal.caps, area_mm2=None)) if goal.least == "area" else goal
+    aim = (
+        replace(goal, caps=replace(goal.caps, area_mm2=None)) if goal.objective == "area" else goal
+    )
     if aim.caps:
-        _reach(search, aim, _FAIR_CHANCE)
-        _approach_caps(search, aim)
+        _find_passing(search, aim, _FAIR_CHANCE)
+        _get_under_caps(search, aim)
     else:
         _meet_demands(search, aim)
-    for _ in range(MOST_TRIALS if search.best(aim) else 0):
-        if not search.improve([aim], _LEAST_SAVING):
+    for _ in range(MOST_TRIALS):
+        if not search.best(aim) or not search.improve([aim], _LEAST_SAVING):
             break
     if search.space.size <= SMALL_SPACE:
         search.exhaust(aim)
@@ -48,26 +43,26 @@ def choose(search: Search, goal: Goal) -> Tried:
     return search.best(aim) or min(ran, key=lambda each: _shortfall(each, goal))
 
 
-def _reach(search: Search, goal: Goal, least_chance: float) -> None:
+def _find_passing(search: Search, goal: Goal, least_chance: float) -> None:
     for _ in range(_MOST_FAILURES):
         if search.best(goal) or not search.improve([goal], _LEAST_SAVING, least_chance):
             return
 
 
 def _meet_demands(search: Search, goal: Goal) -> None:
-    _reach(search, goal, _LEAST_CHANCE)
+    _find_passing(search, goal, _LEAST_CHANCE)
     for _ in range(_QUICKEST_TRIALS):
         if not search.best(goal):
             search.try_quickest(goal)
 
 
-def _approach_caps(search: Search, goal: Goal) -> None:
+def _get_under_caps(search: Search, goal: Goal) -> None:
     """Under a tight cap, it starts from a design that does the work, and lowers what is capped."""
     uncapped = _uncapped(goal)
     if not search.best(goal):
         _meet_demands(search, uncapped)
-    for _ in range(_CAP_TRIALS if search.best(uncapped) else 0):
-        if search.best(goal):
+    for _ in range(_CAP_TRIALS):
+        if search.best(goal) or not search.best(uncapped):
             return
         is_lower = search.improve([uncapped], _LEAST_SAVING)
         if not is_lower and not search.improve([goal], _LEAST_SAVING, _LEAST_CHANCE):
@@ -86,20 +81,3 @@ def _shortfall(tried: Tried, goal: Goal) -> tuple[float, ...]:
         return 0, max((value / cap for value, cap in pairs if cap), default=0), tried.area_mm2
     worst = max(tried.measure("time", demands), tried.measure("memory", demands))
     return 1, round(worst, 2), tried.area_mm2
-
-
-def relaxations(
-    search: Search, goal: Goal, chosen: Tried, experiments: Sequence[Experiment[Any]]
-) -> tuple[Tried, list[Relaxation]]:
-    """The winner, which one of these trials may have beaten, and the costliest demand first."""
-    goals = list(relaxed_goals(goal, experiments))
-    anyway = search.expected_saving(goal)  # Which is not owed to relaxing anything.
-    for _ in range(_SIDE_TRIALS):
-        unproven = [each for *_, each in goals if search.best(each) is search.best(goal)]
-        search.improve(unproven, _SIDE_SAVING + anyway)
-    chosen = search.best(goal) or chosen
-    records = [
-        relaxation_of(demand, change, search.best(relaxed) or chosen, chosen, goal)
-        for demand, change, relaxed in goals
-    ]
-    return chosen, sorted(records, key=lambda each: -each.saving)

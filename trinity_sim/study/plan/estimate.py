@@ -32,7 +32,7 @@ from trinity_sim.uncertainty.draws import DRAWS, designs_of
 from trinity_sim.uncertainty.schedules import Schedule
 
 _PEAK_WINDOW_S = 0.1
-_LEAST = 1e-9
+_TINY = 1e-9
 _OF_A_CORE = ("dla.pixels", "dma.bytes_per_cycle")  # More cores are taken as more of these.
 
 
@@ -45,9 +45,8 @@ class _Step:
         run = execute(model.content, hardware, options)
         schedule = Schedule.of(run)
         self.reprice = Repricer([run.compilation], schedule.group_cycles)
-        self.uninterruptible_share = max(schedule.group_cycles / schedule.stops) / max(
-            1, run.cycles
-        )
+        longest_cycles = max(schedule.group_cycles / schedule.stops)
+        self.uninterruptible_share = longest_cycles / max(1, run.cycles)
         parts_j = run_model(model, hardware, options, run, brief=True).totals.energy_breakdown_j
         # The joules off chip, then what a design's voltage and its cost of a byte make joules of.
         self.work = [
@@ -64,7 +63,7 @@ class Estimates(NamedTuple):
     idle_w: Vector
     devices: Vector
     times_s: Vector  # This and the next two have a column for each step.
-    unlucky_s: Vector  # On a draw that is about as slow as the confidence must allow for.
+    slow_s: Vector  # On a draw that is about as slow as the confidence must allow for.
     energies_j: Vector
 
 
@@ -88,13 +87,15 @@ class Estimator:
                     self._steps[index, name, is_later] = _Step(model, self._hardware, options)
         except TrinitySimError:  # The simulations will say why, and steer the search alone.
             self._steps = {}
-        self._unlucky = self._unlucky_chip(experiments[0].demands)
+        self._slow_draw = self._typical_slow_draw(experiments[0].demands)
 
-    def _unlucky_chip(self, demands: Demands) -> dict[str, float]:
+    def _typical_slow_draw(self, demands: Demands) -> dict[str, float]:
         """A design must pass on all but the slowest draws, so it is estimated on one like them."""
-        draws = designs_of(self._hardware) if demands.confidence and self._steps else {}
+        if not (demands.confidence and self._steps):
+            return {}
+        draws = designs_of(self._hardware)
         draws = {k: v for k, v in draws.items() if _is_repriced(k) and PARAMETERS[k].is_numeric}
-        if not draws or not demands.confidence:
+        if not draws:
             return {}
         usages = self.usages(demands.speed, ())
         used = tightness(self._repriced_s(draws), np.ones(DRAWS), usages)
@@ -115,11 +116,11 @@ class Estimator:
             for key, column in columns.items():
                 column[rows] = stacked.value(key)
         energies_j = scales @ np.reshape([step.work for step in self._steps.values()], (-1, 3)).T
-        unlucky = {key: np.full(len(points), value) for key, value in self._unlucky.items()}
-        times_s, unlucky_s = (self._known_s(each, cores) for each in (columns, columns | unlucky))
-        return Estimates(area_mm2, idle_w, devices, times_s, unlucky_s, energies_j)
+        slow = {key: np.full(len(points), value) for key, value in self._slow_draw.items()}
+        times_s, slow_s = (self._cached_times_s(each, cores) for each in (columns, columns | slow))
+        return Estimates(area_mm2, idle_w, devices, times_s, slow_s, energies_j)
 
-    def _known_s(self, columns: Designs, cores: Vector) -> Vector:
+    def _cached_times_s(self, columns: Designs, cores: Vector) -> Vector:
         """Designs that differ only in what takes a compile are repriced once."""
         of_all = {key: columns[key] * cores / self._hardware.dla.cores for key in _OF_A_CORE}
         columns = {**columns, **of_all}
@@ -135,7 +136,7 @@ class Estimator:
             for column, step in enumerate(self._steps.values()):
                 cycles[:, column] = step.reprice(designs)[:, 0]
         clocks_hz = np.reshape(designs.get("clock", self._hardware.clock), (-1, 1))
-        times_s: Vector = np.nan_to_num(cycles / clocks_hz, nan=1).clip(_LEAST, 1 / _LEAST)
+        times_s: Vector = np.nan_to_num(cycles / clocks_hz, nan=1).clip(_TINY, 1 / _TINY)
         return times_s
 
     def usages(self, speed: float | None, changes: Changes) -> list[Usage]:
@@ -146,37 +147,42 @@ class Estimator:
                 scenario = replace(experiment, options=relaxed(self._options, changes)).scenario
                 usages.append(self._scenario_usage(index, scenario))
             else:
-                usages.append(Usage(None, [self._only(index, "") * (speed or 1)]))
+                usages.append(Usage(None, [self._one_hot(index, "") * (speed or 1)]))
         return usages
 
-    def _only(self, index: int, name: str, is_later: bool = False) -> Vector:
+    def _one_hot(self, index: int, name: str, is_later: bool = False) -> Vector:
         return np.array([key == (index, name, is_later) for key in self._steps], float)
 
     def _scenario_usage(self, index: int, scenario: Scenario) -> Usage:
         """A request waits for the streams that are as urgent, and for one other to give way."""
-        stretches = np.array([step.uninterruptible_share for step in self._steps.values()])
+        uninterruptible = np.array([step.uninterruptible_share for step in self._steps.values()])
 
         def rates_hz(stream: Stream) -> Vector:
             later = stream.generation.new_tokens - 1 if stream.generation else 0
-            steps = self._only(index, stream.name) + later * self._only(index, stream.name, True)
+            steps = self._one_hot(index, stream.name) + later * self._one_hot(
+                index, stream.name, True
+            )
             return steps * (scenario.head_of(stream).rate_hz or 0)
 
         def limits(stream: Stream, allowed_s: float, is_later: bool) -> list[Vector]:
             preempts = scenario.policy == "deadline" or stream.priority == "high"
-            shares, blockers = self._only(index, stream.name, is_later) / allowed_s, []
+            shares, blockers = self._one_hot(index, stream.name, is_later) / allowed_s, []
             for other in (each for each in scenario.streams if each is not stream):
-                once = self._only(index, other.name) / allowed_s
+                once = self._one_hot(index, other.name) / allowed_s
                 if _urgency(other, scenario) <= _urgency(stream, scenario):
                     shares += np.maximum(rates_hz(other), once)
                 else:
-                    blockers.append(once * stretches if preempts and scenario.preemption else once)
+                    blockers.append(
+                        once * uninterruptible if preempts and scenario.preemption else once
+                    )
             return [shares, *(shares + each for each in blockers)]
 
         load = np.sum([rates_hz(stream) for stream in scenario.streams], axis=0)
         found = [load]
         for stream in scenario.streams:
             for allowed_s, is_later in ((stream.due_s, False), (stream.token_deadline_s, True)):
-                found += limits(stream, allowed_s, is_later) if allowed_s else []
+                if allowed_s:
+                    found += limits(stream, allowed_s, is_later)
         return Usage(load, found)
 
 
@@ -188,7 +194,7 @@ def tightness(times_s: Vector, devices: Vector, usages: Sequence[Usage]) -> Vect
         for limit in usage.limits
     ]
     most: Vector = np.max(shares or [np.ones_like(devices)], axis=0)
-    return most.clip(_LEAST)
+    return most.clip(_TINY)
 
 
 def power_w(estimates: Estimates, usages: Sequence[Usage], *, peak: bool) -> Vector:
@@ -198,7 +204,8 @@ def power_w(estimates: Estimates, usages: Sequence[Usage], *, peak: bool) -> Vec
         if rates_hz is None:
             busy = np.sign(limits[0]) * np.ones_like(estimates.times_s)
         else:
-            rates_hz = np.maximum(rates_hz, peak * np.sign(rates_hz) / _PEAK_WINDOW_S)
+            if peak:
+                rates_hz = np.maximum(rates_hz, np.sign(rates_hz) / _PEAK_WINDOW_S)
             busy = estimates.times_s * rates_hz
             busy /= np.maximum(1, busy.sum(axis=1) / estimates.devices)[:, None]
         most_w = np.maximum(most_w, (busy * estimates.energies_j / estimates.times_s).sum(axis=1))
@@ -215,8 +222,7 @@ def _is_repriced(key: str) -> bool:
     return key in PARAMETERS and PARAMETERS[key].stage < Stage.SYSTEM and not needs_compile(key)
 
 
-def follows(key: str) -> bool:
-    """Whether the estimated time depends on it."""
+def affects_estimate(key: str) -> bool:
     return _is_repriced(key) or key in ("dla.cores", "devices")
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trinity_sim.study.plan.estimate import follows
+from trinity_sim.study.plan.estimate import affects_estimate
 from trinity_sim.study.plan.space import Point, Space
 from trinity_sim.uncertainty.distribution import Vector
 
 # Standard deviations of the error's logarithm. The first three are for doubling a parameter, or
 # for another choice.
-_FOLLOWED, _UNFOLLOWED = 0.03, 0.1
+_IN_ESTIMATE, _NOT_IN_ESTIMATE = 0.03, 0.1
 _DEVIATIONS = {
     "dla.cores": 0.08,
     "dla.buffer": 0.06,
@@ -24,10 +24,10 @@ _DEVIATIONS = {
     "dla.output_stage": 0.05,
 }
 _OFFSET = 0.5
-_BENDS = 0.05  # What no straight line explains.
+_NONLINEAR = 0.05  # What no straight line explains.
 _NOISE = 0.01
 _PESSIMISM = 1
-_REACH = 0.15  # Of a bend, in the units of the first three.
+_LENGTH_SCALE = 0.15  # Of the nonlinear part, in the units of the first three.
 # What halving a memory and doubling the padding are expected to add to a time's logarithm.
 _COSTS = {"dla.buffer": -0.04, "dsp.scratchpad": -0.01, "layout.granularity": 0.04}
 
@@ -62,7 +62,9 @@ def features_of(space: Space, points: Sequence[Point]) -> Vector:
             table = np.log2(np.array(values) / values[space.start[axis]])[:, None]
         else:
             table = np.eye(len(values)) / math.sqrt(2)
-        deviation = _DEVIATIONS.get(key, _FOLLOWED if follows(key) else _UNFOLLOWED)
+        deviation = _DEVIATIONS.get(
+            key, _IN_ESTIMATE if affects_estimate(key) else _NOT_IN_ESTIMATE
+        )
         columns.append(table[steps[:, axis]] * deviation)
     return np.hstack(columns)
 
@@ -81,7 +83,7 @@ def corrected(estimates: Vector, features: Vector, known: Vector, errors: Vector
     """`known` are the features of the simulated designs, and `errors` what the estimate lacked."""
     between = _covariance(features, known)
     inverse = np.linalg.inv(_covariance(known, known) + _NOISE**2 * np.eye(len(known)))
-    variance = _OFFSET**2 + _BENDS**2 + _NOISE**2 + (features**2).sum(axis=1)
+    variance = _OFFSET**2 + _NONLINEAR**2 + _NOISE**2 + (features**2).sum(axis=1)
     variance -= ((between @ inverse) * between).sum(axis=1)
     # Far from what was simulated, most surprises are bad ones.
     mean = estimates + between @ (inverse @ errors) + _PESSIMISM * variance
@@ -91,5 +93,5 @@ def corrected(estimates: Vector, features: Vector, known: Vector, errors: Vector
 def _covariance(rows: Vector, others: Vector) -> Vector:
     products = rows @ others.T
     squares = (rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * products
-    covariance: Vector = _BENDS**2 * np.exp(-np.sqrt(squares.clip(0)) / _REACH)
+    covariance: Vector = _NONLINEAR**2 * np.exp(-np.sqrt(squares.clip(0)) / _LENGTH_SCALE)
     return covariance + products + _OFFSET**2

@@ -1,18 +1,18 @@
 """What a search is after, and how a simulated design measures up to it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from trinity_sim.analysis.area import area_mm2
 from trinity_sim.analysis.options import Options
 from trinity_sim.experiments.demands import Caps, Demands
-from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import judge, needed_ratio, time_ratio, within_caps
 from trinity_sim.results.record import Verdict
 from trinity_sim.study.plan.space import Point
-from trinity_sim.study.sweep.grid import Design
+from trinity_sim.study.sweep.candidates import (
+    Candidate,
+)
 
 EVEN_CHANCE = 0.5
 
@@ -27,28 +27,22 @@ def relaxed(options: Options, changes: Changes) -> Options:
 
 @dataclass(frozen=True)
 class Goal:
-    least: Measure
+    objective: Measure  # What is minimised.
     demands: Demands
     caps: Caps
     changes: Changes = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Tried:
-    """A design that was simulated."""
+@dataclass(eq=False)
+class Tried(Candidate):
+    """A design of the space that was simulated."""
 
     point: Point
     changes: Changes
-    design: Design
-    outcomes: Sequence[Outcome]  # For each experiment.
-
-    @property
-    def error(self) -> str | None:
-        return next((each.error for each in self.outcomes if each.error), None)
 
     @property
     def area_mm2(self) -> float:
-        return area_mm2(self.design.hardware) if self.design.hardware else math.inf
+        return area_mm2(self.hardware) if self.design.hardware else math.inf
 
     @property
     def power_w(self) -> float:

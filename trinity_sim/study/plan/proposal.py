@@ -27,8 +27,8 @@ from trinity_sim.study.plan.records import alternatives_of, binding_of, needs_of
 from trinity_sim.study.plan.search import SMALL_SPACE, Search
 from trinity_sim.study.plan.space import CHOSEN, Space
 from trinity_sim.study.sweep.axes import label
-from trinity_sim.study.sweep.choice import Candidate
 from trinity_sim.study.sweep.records import chosen_design, diagnostics_of
+from trinity_sim.study.sweep.subjects import sha256_of
 from trinity_sim.units import format_quantity
 
 _UNBOUNDED_PROMPT = (
@@ -50,17 +50,14 @@ def plan_of(
 ) -> Plan:
     space, demands = search.space, goal.demands
     others = search.results(goal)
-    hardware, verdict = chosen.design.hardware, chosen.verdict(goal)
-    assert hardware
+    hardware, verdict = chosen.hardware, chosen.verdict(goal)
     needs = Table(needs_of(results, chosen, demands))
     binding = None
     if not verdict.passed:
         binding, words = binding_of(chosen, goal, needs)
         failures = (f"No design was found that passes: {words} binds.", *verdict.failures)
         verdict = replace(verdict, failures=failures)
-    record = chosen_design(
-        [*experiments], Candidate(chosen.design, hardware, chosen.outcomes), demands
-    )
+    record = chosen_design([*experiments], chosen, demands)
     scenarios = tuple(each for each in results.values() if isinstance(each, ScenarioResult))
     planned = PlannedDesign(
         **vars(replace(record, **vars(verdict), scenarios=scenarios)),
@@ -82,10 +79,7 @@ def plan_of(
     return Plan(
         **vars(verdict),
         models=tuple(experiments),
-        sha256={
-            name: replace(each, options=chosen.design.options).source_id[1]
-            for name, each in experiments.items()
-        },
+        sha256=sha256_of(experiments, chosen.design.options),
         base=space.base.name,
         max_area_mm2=goal.caps.area_mm2,
         max_power_w=goal.caps.power_w,
@@ -109,16 +103,15 @@ def plan_of(
     )
 
 
-def in_full(
+def simulate_in_full(
     chosen: Tried, space: Space, experiments: Mapping[str, Experiment[Any]]
 ) -> tuple[Tried, dict[str, Result]]:
     """With the pool that it needs, and simulated as `scenario` or `run` would."""
     design, subjects = chosen.design, " and ".join(experiments)
-    assert design.hardware
     hardware = replace(
-        _with_pool(design.hardware, space.given_pool_bytes(chosen.point), chosen.footprint_bytes),
+        _with_pool(chosen.hardware, space.given_pool_bytes(chosen.point), chosen.footprint_bytes),
         name=f"{next(iter(experiments))}-chip",
-        description=f"{design.hardware.name}, as planned for {subjects}",
+        description=f"{chosen.hardware.name}, as planned for {subjects}",
     )
     settings = dict(design.settings)
     if hardware.provenance("dram.pool").source == CHOSEN:

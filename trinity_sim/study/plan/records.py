@@ -25,7 +25,7 @@ def alternatives_of(tried: Sequence[Tried], chosen: Tried, goal: Goal) -> Iterat
             **vars(verdict),
             settings=other.design.settings,
             labels=_differences(other, chosen),
-            area_mm2=other.area_mm2 if other.design.hardware else None,
+            area_mm2=other.design.area_mm2,
             power_w=other.power_w if ran else None,
             peak_power_w=other.peak_power_w if ran else None,
             headroom=ratio - 1 if math.isfinite(ratio) else None,
@@ -34,10 +34,10 @@ def alternatives_of(tried: Sequence[Tried], chosen: Tried, goal: Goal) -> Iterat
 
 
 def _costlier(other: Tried, chosen: Tried, goal: Goal) -> str:
-    own, least = (each.measure(goal.least, goal.demands) for each in (other, chosen))
+    own, least = (each.measure(goal.objective, goal.demands) for each in (other, chosen))
     if own == least:
-        return f"It passes with the same {goal.least}, and is no better in the other."
-    return f"It passes, but takes {_percent(own / least - 1)} more {goal.least}."
+        return f"It passes with the same {goal.objective}, and is no better in the other."
+    return f"It passes, but takes {_percent(own / least - 1)} more {goal.objective}."
 
 
 def _percent(share: float) -> str:
@@ -50,7 +50,7 @@ def _differences(other: Tried, chosen: Tried) -> dict[str, str]:
 
 
 def relaxation_of(demand: str, change: str, best: Tried, chosen: Tried, goal: Goal) -> Relaxation:
-    own, least = (each.measure(goal.least, goal.demands) for each in (best, chosen))
+    own, least = (each.measure(goal.objective, goal.demands) for each in (best, chosen))
     return Relaxation(
         name=demand,
         change=change,

@@ -7,11 +7,34 @@ from typing import Any
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.scenario.description import Stream
 from trinity_sim.experiments.scenario.product import Product
-from trinity_sim.study.plan.goal import EVEN_CHANCE, Goal
+from trinity_sim.results.plan import Relaxation
+from trinity_sim.study.plan.goal import EVEN_CHANCE, Goal, Tried
+from trinity_sim.study.plan.records import relaxation_of
+from trinity_sim.study.plan.search import Search
 from trinity_sim.study.sweep.axes import label
 
+_TRIALS = 2  # For each relaxed demand.
+_LEAST_SAVING = 0.03  # That a design must be expected to bring, to be worth simulating.
 
-def relaxed_goals(
+
+def relaxations(
+    search: Search, goal: Goal, chosen: Tried, experiments: Sequence[Experiment[Any]]
+) -> tuple[Tried, list[Relaxation]]:
+    """The winner, which one of these trials may have beaten, and the costliest demand first."""
+    goals = list(_relaxed_goals(goal, experiments))
+    anyway = search.expected_saving(goal)  # Which is not owed to relaxing anything.
+    for _ in range(_TRIALS):
+        unproven = [each for *_, each in goals if search.best(each) is search.best(goal)]
+        search.improve(unproven, _LEAST_SAVING + anyway)
+    chosen = search.best(goal) or chosen
+    records = [
+        relaxation_of(demand, change, search.best(relaxed) or chosen, chosen, goal)
+        for demand, change, relaxed in goals
+    ]
+    return chosen, sorted(records, key=lambda each: -each.saving)
+
+
+def _relaxed_goals(
     goal: Goal, experiments: Sequence[Experiment[Any]]
 ) -> Iterator[tuple[str, str, Goal]]:
     """Each with the demand's name, and how it is relaxed."""
@@ -28,10 +51,10 @@ def relaxed_goals(
     if (demands.confidence or 0) > EVEN_CHANCE:
         unsure = replace(demands, confidence=EVEN_CHANCE)
         yield "the confidence", f"{EVEN_CHANCE:.0%}", replace(goal, demands=unsure)
-    if caps.power_w and goal.least == "area":
+    if caps.power_w and goal.objective == "area":
         cap = f"the cap of {caps.power_w:,.10g} W"
         yield cap, "no cap", replace(goal, caps=replace(caps, power_w=None))
-    if caps.area_mm2 and goal.least != "area":
+    if caps.area_mm2 and goal.objective != "area":
         cap = f"the cap of {caps.area_mm2:,.10g} mm2"
         yield cap, "no cap", replace(goal, caps=replace(caps, area_mm2=None))
 

@@ -165,11 +165,14 @@ class Space:
             if own == others:
                 continue
             # Zero stands for "none", which is not simply less.
-            if not (self._way(key) and own and others) or (others - own) * self._way(key) < 0:
+            if (
+                not (self._direction(key) and own and others)
+                or (others - own) * self._direction(key) < 0
+            ):
                 return False
         return True
 
-    def _way(self, key: str) -> int:
+    def _direction(self, key: str) -> int:
         """1 if more is quicker, -1 if less is, and else 0."""
         if key in _ARRAY_KEYS:  # A larger systolic array takes longer to fill.
             dataflow = self.fixed.get("dla.dataflow", self.base.dla.dataflow)

@@ -11,7 +11,6 @@ from trinity_sim.arguments import public
 from trinity_sim.diagnostics import Diagnostic
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.experiments.demands import Demands, Quantity
-from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.hardware import (
     DEFAULT_HARDWARE,
     Hardware,
@@ -27,17 +26,20 @@ from trinity_sim.results.sweep import ChosenDesign, Sweep, SweepPoint
 from trinity_sim.study.runner import Progress, Study, study_of
 from trinity_sim.study.sweep.axes import Vary, parse_axes
 from trinity_sim.study.sweep.break_even import break_evens
+from trinity_sim.study.sweep.candidates import (
+    Candidate,
+    run_designs,
+)
 from trinity_sim.study.sweep.chips import column_of, is_by_chips
-from trinity_sim.study.sweep.choice import Candidate, choose
-from trinity_sim.study.sweep.grid import Design, check_grid, designs_of
+from trinity_sim.study.sweep.choice import choose
+from trinity_sim.study.sweep.grid import check_grid, designs_of
 from trinity_sim.study.sweep.records import (
     chosen_design,
     diagnostics_of,
     point_of,
     with_pareto_front,
 )
-from trinity_sim.study.sweep.subjects import load_experiments, sources_of
-from trinity_sim.study.trials import Trial
+from trinity_sim.study.sweep.subjects import Targets, load_experiments, sha256_of, sources_of
 
 _NONE_RUNS = Verdict(passed=False, standing="fail", failures=("No design can run every model.",))
 
@@ -70,38 +72,29 @@ def sweep(
     sources = sources_of(models, example_inputs)
     how, fixed = Options.of(options), parse_parameters(overrides or {})
     axes = parse_axes(vary or {})
-    given = [*fixed] if hardware == DEFAULT_HARDWARE else [*fixed, "hardware"]
-    check_grid(axes, len(sources), how, given)
+    check_grid(axes, len(sources), how, fixed, hardware)
     designs = designs_of(axes, load_hardware(hardware, as_designed=as_designed), how, fixed)
     chips = [design.hardware for design in designs if design.hardware]
     if not chips:
         raise TrinitySimError(f"no design of the sweep is valid: {designs[0].error}")
-    experiments = load_experiments(sources, designs, target_fps, target_tokens)
-    demands = Demands.of(
-        target_fps=target_fps,
-        target_tokens=target_tokens,
-        deadlines=any(each.demands.deadlines for each in experiments.values()),
-        confidence=confidence,
-        check_ranges=check_ranges,
-    )
-    names, judged = list(experiments), [replace(e, demands=demands) for e in experiments.values()]
+    targets = Targets(target_fps, target_tokens, confidence, check_ranges)
+    experiments, demands = load_experiments(sources, designs, targets)
+    names = list(experiments)
     by_chips = is_by_chips(len(names), designs)
     # A scenario's ranges add less than running it a second time would.
     ranges = check_ranges and (by_chips or demands.deadlines)
 
-    with study_of(judged, jobs=jobs, scheduler=scheduler, store=store, progress=progress) as study:
-        outcomes = _run_grid(study, designs, ranges=ranges)
-        candidates = [
-            Candidate(design, design.hardware, found)
-            for design, found in outcomes.items()
-            if design.hardware and not any(outcome.error for outcome in found)
-        ]
-        chosen = _decide(study, names, candidates, demands) if demands and candidates else None
-    outcomes |= {each.design: each.outcomes for each in candidates}
+    with study_of(
+        [*experiments.values()], jobs=jobs, scheduler=scheduler, store=store, progress=progress
+    ) as study:
+        grid = run_designs(study, "points", designs, ranges=ranges)
+        running = [each for each in grid if not each.error]
+        chosen = _decide(study, names, running, demands) if demands and running else None
 
     points: list[SweepPoint] = []
     diagnostics: list[Diagnostic] = []
-    for name, own in zip(names, zip(*outcomes.values(), strict=True), strict=True):
+    for index, name in enumerate(names):
+        own = [each.outcomes[index] for each in grid]
         pairs = zip(designs, own, strict=True)
         points += with_pareto_front([point_of(name, *pair, demands) for pair in pairs])
         diagnostics += diagnostics_of(name, own)
@@ -113,15 +106,10 @@ def sweep(
         models=tuple(names),
         hardware=" or ".join(bases),
         base_hardware=tuple(_without(base, labels[0]) for base in bases.values()),
-        sha256={
-            name: replace(each, options=how).source_id[1] for name, each in experiments.items()
-        },
+        sha256=sha256_of(experiments, how),
         varied={key: tuple(dict.fromkeys(each[key] for each in labels)) for key in labels[0]},
         points=Table(points),
-        chips=Table(
-            column_of(design, dict(zip(names, outcomes[design], strict=True)), demands)
-            for design in (designs if by_chips else ())
-        ),
+        chips=Table(column_of(names, each, demands) for each in grid if by_chips),
         target_fps=demands.speed if target_fps else None,
         target_tokens=demands.speed if target_tokens else None,
         recommended=chosen.settings if chosen and chosen.passed else None,
@@ -130,20 +118,6 @@ def sweep(
         caveat=PHYSICAL_CAVEAT,
         diagnostics=(*diagnostics, *(study.store.diagnostics if study.store else ())),
     )
-
-
-def _run_grid(
-    study: Study, designs: Sequence[Design], *, ranges: bool
-) -> dict[Design, Sequence[Outcome]]:
-    indices = range(len(study.experiments))
-    trials = [
-        Trial(i, d.hardware, d.options, ranges) for d in designs if d.hardware for i in indices
-    ]
-    found = iter(study.outcomes("points", trials))
-    return {
-        design: [next(found) if design.hardware else Outcome(error=design.error) for _ in indices]
-        for design in designs
-    }
 
 
 def _decide(

@@ -13,7 +13,7 @@ from trinity_sim.experiments.verdict import holds, time_ratio
 from trinity_sim.hardware import PARAMETERS, Hardware
 from trinity_sim.results.sweep import BreakEven, ChosenDesign
 from trinity_sim.study.runner import Study
-from trinity_sim.study.sweep.choice import Candidate
+from trinity_sim.study.sweep.candidates import Candidate
 from trinity_sim.study.trials import Trial
 from trinity_sim.units import Dimension, format_quantity
 

@@ -1,13 +1,12 @@
 """Several models on a few designs, summed up for each design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import geometric_mean
 
-from trinity_sim.analysis.area import area_mm2
 from trinity_sim.experiments.demands import Demands
-from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import judge
 from trinity_sim.results.sweep import ChipColumn
+from trinity_sim.study.sweep.candidates import Candidate
 from trinity_sim.study.sweep.grid import Design
 
 _MOST_DESIGNS = 12  # Each point's range takes further compiles, and each design a column.
@@ -18,13 +17,14 @@ def is_by_chips(models: int, designs: Sequence[Design]) -> bool:
     return models > 1 and (only_chips or len(designs) <= _MOST_DESIGNS)
 
 
-def column_of(design: Design, outcomes: Mapping[str, Outcome], demands: Demands) -> ChipColumn:
-    every = list(outcomes.values())
+def column_of(models: Sequence[str], candidate: Candidate, demands: Demands) -> ChipColumn:
+    design, every = candidate.design, candidate.outcomes
+    outcomes = dict(zip(models, every, strict=True))
     return ChipColumn(
         **vars(judge(every, demands)),
         settings=design.settings,
         labels=design.labels,
-        area_mm2=area_mm2(design.hardware) if design.hardware else None,
+        area_mm2=design.area_mm2,
         latency_s={name: each.latency_s for name, each in outcomes.items()},
         latency_range_s={name: each.latency_range_s for name, each in outcomes.items()},
         geometric_mean_latency_s=_mean([each.latency_s for each in every]),

@@ -6,9 +6,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from trinity_sim.analysis.area import area_mm2
 from trinity_sim.analysis.options import Options
 from trinity_sim.errors import HardwareError, TrinitySimError
-from trinity_sim.hardware import PARAMETERS, Hardware, Value, load_hardware
+from trinity_sim.hardware import (
+    DEFAULT_HARDWARE,
+    PARAMETERS,
+    Hardware,
+    HardwareSource,
+    Value,
+    load_hardware,
+)
 from trinity_sim.study.sweep.axes import Axis, check_size, is_of_scenario, label
 
 
@@ -20,13 +28,25 @@ class Design:
     error: str | None = None
 
     @property
+    def area_mm2(self) -> float | None:
+        return area_mm2(self.hardware) if self.hardware else None
+
+    @property
     def labels(self) -> dict[str, str]:
         return {key: label(key, value) for key, value in self.settings.items()}
 
 
-def check_grid(axes: Sequence[Axis], models: int, options: Options, given: Collection[str]) -> None:
-    """`given` are the keys besides the options that the user has fixed."""
-    fixed = {*given, *options.given}
+def check_grid(
+    axes: Sequence[Axis],
+    models: int,
+    options: Options,
+    overrides: Collection[str] = (),
+    hardware: HardwareSource = DEFAULT_HARDWARE,
+) -> None:
+    """No key may be both fixed and varied, and the points must be within the limit."""
+    fixed = {*overrides, *options.given}
+    if hardware != DEFAULT_HARDWARE:
+        fixed.add("hardware")
     if both := [key for axis in axes for key in axis.keys if key in fixed]:
         raise TrinitySimError(f"{both[0]} is both given and varied. Keep only one of the two.")
     factors = [f"{len(axis.steps):,} {'+'.join(axis.keys)}" for axis in axes]

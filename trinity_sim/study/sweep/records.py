@@ -15,13 +15,13 @@ from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import could_pass, holds, judge, time_ratio
 from trinity_sim.results.record import Verdict
 from trinity_sim.results.sweep import ChosenDesign, SweepPoint
-from trinity_sim.study.sweep.choice import Candidate
+from trinity_sim.study.sweep.candidates import Candidate
 from trinity_sim.study.sweep.grid import Design
 
 
 def point_of(model: str, design: Design, outcome: Outcome, demands: Demands) -> SweepPoint:
-    is_open = demands.confidence and not outcome.uncertainty and could_pass(outcome, demands)
-    verdict = Verdict() if is_open else judge([outcome], demands)
+    lacks_ranges = demands.confidence and not outcome.uncertainty and could_pass(outcome, demands)
+    verdict = Verdict() if lacks_ranges else judge([outcome], demands)
     return SweepPoint(
         model=model,
         settings=design.settings,
@@ -30,12 +30,12 @@ def point_of(model: str, design: Design, outcome: Outcome, demands: Demands) -> 
         fps=outcome.fps,
         tokens_per_s=outcome.tokens_per_s,
         energy_j=outcome.energy_j,
-        area_mm2=area_mm2(design.hardware) if design.hardware else None,
+        area_mm2=design.area_mm2,
         dram_footprint_bytes=outcome.dram_footprint_bytes,
         fits_pool=outcome.fits_pool,
         bound=outcome.bound,
         lower_bound=outcome.lower_bound,
-        headroom=_headroom(outcome, demands),
+        headroom=headroom_of(outcome, demands),
         missed=outcome.missed,
         meets_target=holds(outcome, demands) if demands else None,
         pareto=False,
@@ -66,7 +66,7 @@ def with_pareto_front(points: Sequence[SweepPoint]) -> list[SweepPoint]:
 
 def chosen_design(models: Sequence[str], chosen: Candidate, demands: Demands) -> ChosenDesign:
     def tightness(outcome: Outcome) -> tuple[bool, float]:
-        headroom = _headroom(outcome, demands)
+        headroom = headroom_of(outcome, demands)
         return holds(outcome, demands), math.inf if headroom is None else headroom
 
     outcomes = chosen.outcomes
@@ -80,7 +80,7 @@ def chosen_design(models: Sequence[str], chosen: Candidate, demands: Demands) ->
         settings=chosen.design.settings,
         labels=chosen.design.labels,
         area_mm2=area_mm2(chosen.hardware),
-        headroom=_headroom(limiting, demands),
+        headroom=headroom_of(limiting, demands),
         limiting_model=models[outcomes.index(limiting)],
         bound=limiting.bound,
         fits_pool=all(outcome.fits_pool for outcome in outcomes),
@@ -110,6 +110,6 @@ def diagnostics_of(model: str, outcomes: Sequence[Outcome]) -> Iterator[Diagnost
         yield first.within(model if len(others) + 1 == len(ran) else f"{model} on some designs")
 
 
-def _headroom(outcome: Outcome, demands: Demands) -> float | None:
+def headroom_of(outcome: Outcome, demands: Demands) -> float | None:
     ratio = time_ratio(outcome, demands)
     return None if ratio is None else ratio - 1

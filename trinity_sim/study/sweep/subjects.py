@@ -3,14 +3,26 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from trinity_sim.analysis.options import Options
 from trinity_sim.errors import TrinitySimError
-from trinity_sim.experiments.demands import Quantity
+from trinity_sim.experiments.demands import Demands, Quantity
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.loading import load_experiment
 from trinity_sim.readers.sources import ModelSource, PyTorchModel, with_inputs
 from trinity_sim.study.sweep.grid import Design
+
+
+class Targets(NamedTuple):
+    """As the user gave them. They become demands once the kind of subject is known."""
+
+    target_fps: Quantity
+    target_tokens: Quantity
+    confidence: Quantity
+    check_ranges: bool
+    max_latency: Quantity = None
+    max_memory: Quantity = None
 
 
 def sources_of(
@@ -20,15 +32,12 @@ def sources_of(
 
 
 def load_experiments(
-    sources: Sequence[ModelSource],
-    designs: Sequence[Design],
-    target_fps: Quantity,
-    target_tokens: Quantity,
-) -> dict[str, Experiment[Any]]:
+    sources: Sequence[ModelSource], designs: Sequence[Design], targets: Targets
+) -> tuple[dict[str, Experiment[Any]], Demands]:
     """Each by its own name, or by its path or its place where two share a name."""
     if not sources:
         raise TrinitySimError("there is nothing to sweep. Give a model or a scenario file.")
-    first = designs[0].options
+    first, target_fps, target_tokens = designs[0].options, targets.target_fps, targets.target_tokens
     generates = target_tokens is not None or bool(first.tokens)
     found = [load_experiment(source, first, generates=generates) for source in sources]
     kind, *others = sorted({each.kind for each in found})
@@ -47,10 +56,16 @@ def load_experiments(
         str(source) if isinstance(source, str | os.PathLike) else f"{name} {place}"
         for place, (source, name) in enumerate(zip(sources, names, strict=True), 1)
     ]
-    return {
-        name if names.count(name) == 1 else long_name: experiment
+    demands = Demands.of(**targets._asdict(), deadlines=kind == "scenario")
+    experiments = {
+        name if names.count(name) == 1 else long_name: replace(experiment, demands=demands)
         for long_name, name, experiment in zip(longer, names, found, strict=True)
     }
+    return experiments, demands
+
+
+def sha256_of(experiments: Mapping[str, Experiment[Any]], options: Options) -> dict[str, str]:
+    return {name: replace(each, options=options).source_id[1] for name, each in experiments.items()}
 
 
 def _distinct(models: ModelSource | Iterable[ModelSource]) -> list[ModelSource]:

@@ -1,4 +1,4 @@
-"""The designs that a search has in view, and what each is expected to give."""
+"""The surrogate model of a search: the designs in view, and what each is expected to give."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -19,18 +19,17 @@ _RELAXED = 0.04  # The deviation of what relaxing a scenario does, beyond its es
 _WORST_ERROR = 1.5  # In logarithms, from the median. A hopeless design says little of the others.
 
 
-class Prospects:
+class Surrogate:
     """Every array has a row for each point that has been estimated."""
 
     def __init__(self, experiments: Sequence[Experiment[Any]], space: Space) -> None:
         self._space = space
         self._estimator = Estimator(experiments, space)
-        self.rows: dict[Point, int] = {}
+        self.rows = {space.start: 0}
         self._expanded: set[Point] = set()
         self.estimates = self._estimator.estimates([space.start])
         self._features = features_of(space, [space.start])
         self._costs = schedule_costs(space, [space.start])
-        self.rows[space.start] = 0
 
     def climb(self, scores: Callable[[], Vector]) -> tuple[Point, float]:
         """Through a large space, estimating the neighbours of each design on its way."""
@@ -85,7 +84,7 @@ class Prospects:
         if which == "memory":
             return np.zeros_like(estimates.area_mm2)
         if which == "time":
-            is_cautious = (goal.demands.confidence or 0) > EVEN_CHANCE
-            times_s = estimates.unlucky_s if is_cautious else estimates.times_s
+            needs_slow_draws = (goal.demands.confidence or 0) > EVEN_CHANCE
+            times_s = estimates.slow_s if needs_slow_draws else estimates.times_s
             return np.log(tightness(times_s, estimates.devices, usages)) + self._costs
         return np.log(power_w(estimates, usages, peak=which == "peak_power"))
