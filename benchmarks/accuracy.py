@@ -23,7 +23,7 @@ import trinity_sim
 from trinity_sim.analysis.execution import Execution
 from trinity_sim.hardware import PARAMETERS, Hardware, load_hardware, target_of
 from trinity_sim.study.calibration.findings import settled_keys
-from trinity_sim.study.calibration.folds import dealt, families_of
+from trinity_sim.study.calibration.folds import families_of, folds_of
 from trinity_sim.study.calibration.posterior import posterior_of
 from trinity_sim.study.comparison import compared_case, execute_case, mean_absolute
 from trinity_sim.study.measurements import Case, read_measurements
@@ -105,7 +105,7 @@ def refit(preset: str, held: dict) -> tuple[dict, dict[Set, list[Outcome]]]:
         hardware,
         keys,
         weights=weights * np.count_nonzero(weights) / weights.sum(),
-        folds=[] if sets[0].as_fitted else dealt(families_of(cases), FOLDS),
+        folds=[] if sets[0].as_fitted else folds_of(families_of(cases), FOLDS),
         named=True,
     )
     values, runs = found.values, found.runs
@@ -113,7 +113,7 @@ def refit(preset: str, held: dict) -> tuple[dict, dict[Set, list[Outcome]]]:
         print(
             f"  {preset} settles", settled_keys(cases, runs, hardware.with_values(values), weights)
         )
-    unseen = {row: ratio - 1 for row, ratio in found.unseen_ratios.items()}
+    unseen = {row: ratio - 1 for row, ratio in found.held_out_ratios.items()}
     outcomes = map(outcome_of, cases, runs, map(unseen.get, range(len(cases))))
     return values, {
         each: list(itertools.islice(outcomes, len(file.cases)))

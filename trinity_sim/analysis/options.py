@@ -105,12 +105,15 @@ class Options:
     @property
     def given(self) -> dict[str, str]:
         """Those that differ from the defaults, with keys as `--vary` spells them."""
-        sizes, usual = self.sizes, Options()
-        values = {key: own for key, own in vars(self).items() if own != getattr(usual, key)} | {
-            "sizes": None,
+        sizes = self.sizes
+        values = {f.name: own for f in fields(self) if (own := getattr(self, f.name)) != f.default}
+        del values["sizes"]
+        values |= {
             "skip_passes": ",".join(self.skip_passes),
             "layer_precisions": ",".join(map("=".join, self.layer_precisions)),
-            **{key: getattr(sizes, key) for key in ("batch", "signature", "trips")},
+            "batch": sizes.batch,
+            "signature": sizes.signature,
+            "trips": sizes.trips,
             **{f"dim.{name}": str(size) for name, size in sizes.dims.items()},
             **{f"shape.{name}": show_shape(shape) for name, shape in sizes.shapes.items()},
             **{f"depth_axis.{name}": str(axis) for name, axis in sizes.depth_axes.items()},

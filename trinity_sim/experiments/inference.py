@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Any, Unpack
 
 from trinity_sim.analysis.execution import execute
 from trinity_sim.analysis.metadata import ports_footprint
@@ -26,6 +26,8 @@ from trinity_sim.results.run import RateLoad, Run
 from trinity_sim.results.subjects import ModelInfo
 from trinity_sim.uncertainty.explanation import uncertainty_of
 from trinity_sim.uncertainty.forecast import distribution_of
+
+_DEMAND_KEYS = ("rate", "max_latency", "max_memory", "confidence")
 
 
 @dataclass(frozen=True)
@@ -87,20 +89,31 @@ class Inference(Experiment[Run]):
         )
 
 
+class RunOptions(ModelOptions, total=False):
+    example_inputs: object
+    rate: Quantity
+    max_latency: Quantity
+    max_memory: Quantity
+    confidence: Quantity
+
+
+def inference_of(model: ModelSource, options: RunOptions, check_ranges: bool) -> Inference:
+    keywords: dict[str, Any] = dict(options)
+    limits = {key: keywords.pop(key, None) for key in _DEMAND_KEYS}
+    demands = Demands.of(**limits, check_ranges=check_ranges)
+    file = ModelFile(*model_bytes(model, keywords.pop("example_inputs", None)))
+    return Inference(file, options=Options.of(keywords), demands=demands)
+
+
 @public
 def simulate(
     model: ModelSource,
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Mapping[str, object] | None = None,
     *,
-    example_inputs: object = None,
-    rate: Quantity = None,
-    max_latency: Quantity = None,
-    max_memory: Quantity = None,
-    confidence: Quantity = None,
     check_ranges: bool = True,
     as_designed: bool = False,
-    **options: Unpack[ModelOptions],
+    **options: Unpack[RunOptions],
 ) -> Run:
     """The footprints and the timing of one inference.
 
@@ -109,16 +122,7 @@ def simulate(
     `passed` says whether they are met with the `confidence`, by default 0.9.
     """
     design = load_hardware(hardware, overrides, as_designed)
-    demands = Demands.of(
-        rate=rate,
-        max_latency=max_latency,
-        max_memory=max_memory,
-        confidence=confidence,
-        check_ranges=check_ranges,
-    )
-    file = ModelFile(*model_bytes(model, example_inputs))
-    inference = Inference(file, options=Options.of(options), demands=demands)
-    return inference.evaluate(design, ranges=check_ranges)
+    return inference_of(model, options, check_ranges).evaluate(design, ranges=check_ranges)
 
 
 @public

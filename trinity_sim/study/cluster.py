@@ -133,7 +133,7 @@ def _check_installed(client: Any, address: str) -> None:
     except ImportError:
         lacking.insert(0, "the scheduler")
     if lacking:
-        others = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
+        others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
         raise TrinitySimError(
             f'the cluster at "{address}": trinity-sim is not installed on {lacking[0]}{others}. '
             'Run pip install ".[cluster]" there, in a copy of this project, and start it again.'

@@ -102,10 +102,8 @@ def compared_case(case: Case, execution: Execution) -> ComparedCase:
 def _with_range(compared: ComparedCase, case: Case, execution: Execution) -> ComparedCase:
     design = execution.compilation.hardware
     distribution = distribution_of(Model(case.graph), design, case.options, execution)
-    own, setup_s = (
-        distribution.range_of(execution.cycles / design.clock),
-        case.setup_cycles / design.clock,
-    )
+    own = distribution.range_of(execution.cycles / design.clock)
+    setup_s = case.setup_cycles / design.clock
     return replace(
         compared,
         predicted_range_s=Range(own.low + setup_s, own.high + setup_s),

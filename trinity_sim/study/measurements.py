@@ -66,7 +66,7 @@ class Case:
     latency_s: float
     model: ModelInfo | None  # None for a single layer.
     family: str  # Empty if the case is a family of its own.
-    settings: Mapping[str, Value]  # Figures of this case alone, which nothing overrides.
+    settings: Mapping[str, Value]  # Parameters of this case alone, which nothing overrides.
     setup_cycles: int  # Inside the measurement, but not the inference.
     is_suspect: bool
     is_ceiling: bool  # The inference took at most this long.
@@ -203,14 +203,18 @@ def _is_yes(row: Row, column: str) -> bool:
     return answer in _YES
 
 
+def _options(row: Row) -> Options:
+    with refusals_at(f'{row.place}, column "precision"'):
+        return Options(row.text("precision").lower() or None)
+
+
 def _model(row: Row) -> tuple[Graph, Options, ModelInfo]:
     source = model_source(row.text("model"), Path(row.table.name).parent)
     for column in _LAYER_COLUMNS:
         if row.text(column):
             raise row.error(column, "this describes a single layer, not a model. Empty the cell.")
     batch, trips = (row.integer(key) if row.text(key) else None for key in ("batch", "trips"))
-    with refusals_at(f'{row.place}, column "precision"'):
-        options = Options(row.text("precision").lower() or None)
+    options = _options(row)
     with refusals_at(f'{row.place}, column "shape"'):
         sizes = sizes_of(_by_tensor(row.text("shape"), "shapes"), None, batch, trips=trips)
     with refusals_at(f'{row.place}, column "depth_axes"'):
@@ -250,9 +254,7 @@ def _layer(row: Row) -> tuple[Graph, Options]:
     chain = row.integer("chain") if row.text("chain") else 1
     if chain > _LONGEST_CHAIN:
         raise row.error("chain", f"a chain has at most {_LONGEST_CHAIN:,} layers. Name a model.")
-    with refusals_at(f'{row.place}, column "precision"'):
-        options = Options(row.text("precision").lower() or None)
-    adds = _is_yes(row, "chain_adds")
+    options, adds = _options(row), _is_yes(row, "chain_adds")
     return chain_case(row.text("name"), row.place, shape, layer, chain, adds, options)
 
 

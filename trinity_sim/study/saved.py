@@ -22,9 +22,10 @@ from trinity_sim.results.subjects import HardwareInfo, ModelInfo, ParameterInfo
 def read_run(path: str | os.PathLike[str]) -> Run | None:
     """None if the file is no result. The run lacks its buffers, its timeline and its verdict."""
     name = os.fspath(path)
-    if not _is_json(name) or '"schema_version"' not in ascii_of(
-        data := read_bytes(name, MODEL_LIMIT_BYTES)
-    ):
+    if not _is_json(name):
+        return None
+    data = read_bytes(name, MODEL_LIMIT_BYTES)
+    if '"schema_version"' not in ascii_of(data):
         return None
     try:
         saved = json.loads(data)

@@ -48,12 +48,8 @@ def shared_warnings(steps: Sequence[Footprint]) -> list[Diagnostic]:
     found: list[Diagnostic] = []
     for step in steps:
         said = {(each.template, each.subjects) for each in found}
-        for each in step.diagnostics:
-            if (
-                each.template not in OF_PORTS_AND_SIZE
-                and (each.template, each.subjects) not in said
-            ):
-                found.append(each)
+        kept = (each for each in step.diagnostics if each.template not in OF_PORTS_AND_SIZE)
+        found += (each for each in kept if (each.template, each.subjects) not in said)
     return found
 
 

@@ -27,7 +27,7 @@ class Sample(NamedTuple):
 def samples_of(
     model: LanguageModel, spec: GenerationSpec, hardware: Hardware, options: Options
 ) -> Iterator[Sample]:
-    """The prompt, then the step at each of the sampled pasts.
+    """The prompt, then the step at each of the sampled cache lengths.
 
     A longer cache changes all blocks of a kind alike, so one of each tells what a later step adds.
     """
@@ -36,24 +36,24 @@ def samples_of(
         execution = execute(cast(Graph, step.content), hardware, options)
         return Sample(step, execution, run_model(step, hardware, options, execution, brief=True))
 
-    def rolled(past: int) -> Sample | None:
+    def rolled(cache_length: int) -> Sample | None:
         is_whole = options.exact or options.layer_precisions  # The latter may tell blocks apart.
-        graph = None if is_whole else model.rolled_decode(spec, past)
+        graph = None if is_whole else model.rolled_decode(spec, cache_length)
         return sample(Model(graph)) if graph else None
 
-    first_past, *later_pasts = model.sampled_pasts(spec)
+    first_length, *later_lengths = model.sampled_cache_lengths(spec)
     yield sample(model.prefill(spec))
-    yield (first := sample(model.decode(spec, first_past)))
-    base = rolled(first_past) if later_pasts else None
+    yield (first := sample(model.decode(spec, first_length)))
+    base = rolled(first_length) if later_lengths else None
     if base and not math.isclose(base.execution.cycles, first.execution.cycles, rel_tol=_ALIKE):
         base = None
-    for past in later_pasts:
-        if base and (later := rolled(past)):
+    for cache_length in later_lengths:
+        if base and (later := rolled(cache_length)):
             graph = cast(Graph, later.model.content)
             run = unrolled_memory(model.decoder, graph, later.run, first.run)
             yield later._replace(run=_shifted(run, base.run, first.run))
         else:
-            yield sample(model.decode(spec, past))
+            yield sample(model.decode(spec, cache_length))
 
 
 def _shifted(run: Run, rolled: Run, whole: Run) -> Run:

@@ -1,7 +1,7 @@
 """A generation's totals, interpolated between the steps that were simulated."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -31,17 +31,17 @@ def generation_of(
     samples: Sequence[Sample],
 ) -> Generation:
     runs = [sample.run for sample in samples]
-    (one_pass, *steps), pasts = runs, model.sampled_pasts(spec)
+    (one_pass, *steps), lengths = runs, model.sampled_cache_lengths(spec)
     passes = model.prefill_passes(spec)
     prefill = replace(one_pass, totals=_repeated(one_pass.totals, passes))
 
     def per_token(values: Sequence[float]) -> float:
         """The mean over the later tokens. Without any, that of the step that would come next."""
-        return float(np.interp(spec.later_pasts or pasts[:1], pasts, values).mean())
+        return float(np.interp(spec.cache_lengths or lengths[:1], lengths, values).mean())
 
     token_s = per_token([step.totals.latency_s for step in steps])
     token_j = per_token([step.totals.energy_j for step in steps])
-    later = len(spec.later_pasts)
+    later = len(spec.cache_lengths)
     graph, parts = model.prefill(spec).content, dram_footprint(model.decoder, runs)
     assert isinstance(graph, Graph)
     total_bytes, kept = sum(parts.values()), cache_of(model.decoder, steps[-1])
@@ -66,8 +66,8 @@ def generation_of(
         prefill=prefill.totals,
         decode=steps[0].totals,
         steps=Table(
-            TokenStep(past, step.totals.latency_s, step.totals.bound)
-            for past, step in zip(pasts, steps, strict=True)
+            TokenStep(cache_length, step.totals.latency_s, step.totals.bound)
+            for cache_length, step in zip(lengths, steps, strict=True)
         ),
         operators=Table(_operator_times(one_pass, passes, steps[0])),
         assumption=prefill.assumption,
@@ -105,11 +105,11 @@ def _survey(
     points = []
     asked = (spec.prompt_tokens, min(MAX_TOKENS, spec.context_tokens - 1))
     for tokens in sorted({*_SURVEYED_TOKENS, *asked}):
-        brief = GenerationSpec(tokens, 1, spec.batch, spec.cache_precision)
+        one_token = GenerationSpec(tokens, 1, spec.batch, spec.cache_precision)
         with suppress(TrinitySimError):  # A context that the model cannot take has no point.
-            model.check(brief)
-            samples = list(samples_of(model, brief, hardware, options))
-            found = generation_of(model, brief, hardware, options, samples)
+            model.check(one_token)
+            samples = list(samples_of(model, one_token, hardware, options))
+            found = generation_of(model, one_token, hardware, options, samples)
             points.append(
                 ContextPoint(
                     tokens,
@@ -126,10 +126,11 @@ def _survey(
 
 def count_parameters(graph: Graph) -> int:
     """Each weight once, however many forms it has."""
-    weights = (tensor for tensor in graph.tensors.values() if tensor.is_constant)
-    return sum(
-        {t.stored_as: t.elements for t in sorted(weights, key=lambda t: t.elements)}.values()
-    )
+    elements: Counter[Hashable] = Counter()
+    for tensor in graph.tensors.values():
+        if tensor.is_constant:
+            elements[tensor.stored_as] = max(elements[tensor.stored_as], tensor.elements)
+    return elements.total()
 
 
 def _encoder_s(prefill: Run) -> float | None:

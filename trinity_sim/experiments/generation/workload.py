@@ -16,8 +16,7 @@ from trinity_sim.graph import Encoding, Graph
 from trinity_sim.passes import optimize
 from trinity_sim.readers.language import Decoder, Step, read_decoder
 
-PROMPT_TOKENS, NEW_TOKENS = 128, 64
-MAX_TOKENS = 2**20  # Of the prompt, and of the reply.
+MAX_TOKENS = 2**20  # Of the prompt, and of the new tokens.
 MAX_BATCH = 1_024
 _FIRST_PART = 4  # A cache that grows so many times over is also sampled on its way.
 _LEAST_GAP = 1.1  # A ratio of contexts. A bend that is nearer to an end hardly moves the mean.
@@ -25,8 +24,8 @@ _LEAST_GAP = 1.1  # A ratio of contexts. A bend that is nearer to an end hardly 
 
 @dataclass(frozen=True)
 class GenerationSpec:
-    prompt_tokens: int = PROMPT_TOKENS
-    new_tokens: int = NEW_TOKENS
+    prompt_tokens: int = 128
+    new_tokens: int = 64
     batch: int = 1
     cache_precision: str | None = None  # By default, that of the activations.
 
@@ -48,7 +47,7 @@ class GenerationSpec:
         return self.prompt_tokens + self.new_tokens
 
     @property
-    def later_pasts(self) -> range:
+    def cache_lengths(self) -> range:
         """The tokens in the cache before each step that follows the prompt."""
         return range(self.prompt_tokens, self.context_tokens - 1)
 
@@ -86,13 +85,13 @@ class LanguageModel:
         """How often `prefill` runs, which is once unless the model fixes its tokens."""
         return math.ceil(spec.prompt_tokens / (self.decoder.pass_tokens or spec.prompt_tokens))
 
-    def decode(self, spec: GenerationSpec, past: int) -> Model:
-        return self._model(Step(past, 1, spec.batch), spec.cache_precision)
+    def decode(self, spec: GenerationSpec, cache_length: int) -> Model:
+        return self._model(Step(cache_length, 1, spec.batch), spec.cache_precision)
 
-    def rolled_decode(self, spec: GenerationSpec, past: int) -> Graph | None:
-        return self._rolled(Step(past, 1, spec.batch), spec.cache_precision)
+    def rolled_decode(self, spec: GenerationSpec, cache_length: int) -> Graph | None:
+        return self._rolled(Step(cache_length, 1, spec.batch), spec.cache_precision)
 
-    def sampled_pasts(self, spec: GenerationSpec) -> list[int]:
+    def sampled_cache_lengths(self, spec: GenerationSpec) -> list[int]:
         """The first step, the one that fills the cache, and where time may bend between them."""
         first, last = spec.prompt_tokens, spec.context_tokens - 1
         bends = {window - 1 for window in self.decoder.windows} | {last // _FIRST_PART}

@@ -81,14 +81,14 @@ def generation_plan(
             "stream's prompt must be one pass. Lower prompt_tokens, or export it with a dynamic "
             "axis for the tokens."
         )
-    pasts = model.sampled_pasts(spec)
+    pasts = model.sampled_cache_lengths(spec)
     prefill = profile_of(model.prefill(spec), hardware, options)
     later = [profile_of(model.decode(spec, past), hardware, options) for past in pasts]
     midpoints = [(low + high) / 2 for low, high in pairwise(pasts)]
     footprints = [profile.footprint for profile in (prefill, *later)]
     parts = dram_footprint(model.decoder, footprints)
     return Plan(
-        [prefill, *(later[bisect(midpoints, past)] for past in spec.later_pasts)],
+        [prefill, *(later[bisect(midpoints, past)] for past in spec.cache_lengths)],
         parts["program"] + parts["weights"],
         0,
         parts["cache"] + parts["working"],

@@ -5,16 +5,13 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from trinity_sim.analysis.area import area_mm2
-from trinity_sim.analysis.models import ModelFile
-from trinity_sim.analysis.options import ModelOptions, Options
 from trinity_sim.arguments import public
-from trinity_sim.experiments.demands import Demands, Quantity
-from trinity_sim.experiments.inference import Inference, footprint
+from trinity_sim.experiments.demands import Demands
+from trinity_sim.experiments.inference import Inference, RunOptions, footprint, inference_of
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import judge
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import DEFAULT_HARDWARE, HardwareSource, load_hardware
-from trinity_sim.readers import model_bytes
 from trinity_sim.readers.sources import ModelSource
 from trinity_sim.results.advice import Advice, AdvisedFootprint, AdvisedRun
 from trinity_sim.results.record import Table
@@ -37,36 +34,23 @@ def advise(
     hardware: HardwareSource = DEFAULT_HARDWARE,
     overrides: Mapping[str, object] | None = None,
     *,
-    example_inputs: object = None,
-    rate: Quantity = None,
-    max_latency: Quantity = None,
-    max_memory: Quantity = None,
-    confidence: Quantity = None,
     check_ranges: bool = True,
     as_designed: bool = False,
-    **options: Unpack[ModelOptions],
+    **options: Unpack[RunOptions],
 ) -> AdvisedRun:
     """As `simulate`, and with `advice`: changes ranked by the time or memory that they save.
 
     With a rate or a budget, each says whether the run would then pass.
     """
     design = load_hardware(hardware, overrides, as_designed)
-    demands = Demands.of(
-        rate=rate,
-        max_latency=max_latency,
-        max_memory=max_memory,
-        confidence=confidence,
-        check_ranges=check_ranges,
-    )
-    file = ModelFile(*model_bytes(model, example_inputs))
-    inference = Inference(file, options=Options.of(options), demands=demands)
+    inference = inference_of(model, options, check_ranges)
     run = inference.evaluate(design, ranges=check_ranges)
     proposals: list[Proposal] = []
     if isinstance(graph := inference.model.content, Graph):  # Metadata cannot show a saving.
         variant = Variant(graph, design, inference.options)
         proposals += (proposal for adviser in _ADVISERS for proposal in adviser(variant, run))
     advice = [
-        _advice(proposal, run, outcome, demands)
+        _advice(proposal, run, outcome, inference.demands)
         for proposal, outcome in zip(proposals, _outcomes(inference, proposals), strict=True)
         if not outcome.error  # Such as a stand-in that does not fit the scratchpad.
     ]

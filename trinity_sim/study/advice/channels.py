@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trinity_sim.document.words import shorten
+from trinity_sim.document.words import counted, shorten
 from trinity_sim.graph import Graph, Op, ShapeError, Tensor, infer_shapes
 from trinity_sim.graph.inference import count_macs
 from trinity_sim.graph.rules.common import require, with_size
 from trinity_sim.results.run import Run
-from trinity_sim.study.advice.proposal import Proposal, Variant, counted
+from trinity_sim.study.advice.proposal import Proposal, Variant
 
 _MOST_WIDTHS = 2
 _LARGEST_CUT = 1 / 8  # Beyond this it is another network.
@@ -30,7 +30,7 @@ def narrower_layers(variant: Variant, run: Run) -> Iterator[Proposal]:
         except ShapeError:  # A reshape, a split or an output depends on the width.
             continue
         first, *others = (op.name for op in graph.ops if _free_width(op, graph) == width)
-        more = f" and {counted(len(others), 'more layer')}" * bool(others)
+        more = f" and {counted(len(others), 'more layer')}" if others else ""
         yield Proposal(
             "channels",
             f'Give "{shorten(first, 40)}"{more} {target} channels instead of {width}.',

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trinity_sim.document.words import percent
+from trinity_sim.document.words import counted, percent
 from trinity_sim.graph import Op, Opcode
 from trinity_sim.results.run import Run
-from trinity_sim.study.advice.proposal import Proposal, Variant, counted
+from trinity_sim.study.advice.proposal import Proposal, Variant
 from trinity_sim.work import Unit
 
 _MOST_KINDS = 2

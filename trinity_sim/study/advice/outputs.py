@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from trinity_sim.document.words import percent, shape, shorten
+from trinity_sim.document.words import counted, percent, shape, shorten
 from trinity_sim.graph import OPERATORS, Family, Op
 from trinity_sim.passes.remove_dead_nodes import remove_dead_nodes
 from trinity_sim.results.run import Run
-from trinity_sim.study.advice.proposal import Proposal, Variant, counted
+from trinity_sim.study.advice.proposal import Proposal, Variant
 
 _LIGHT_WORK = (Family.MOVEMENT, Family.VIEW, Family.ELEMENTWISE)
 
@@ -28,7 +28,7 @@ def earlier_outputs(variant: Variant, run: Run) -> Iterator[Proposal]:
     worst = max(tails, key=lambda name: ports[name].padded_bytes)
     port, source = ports[worst], graph.tensors[sources[worst]]
     steps = " and ".join(dict.fromkeys(op.kind for op in tails[worst]))
-    others = f", and {counted(len(tails) - 1, 'more output')} likewise" * (len(tails) > 1)
+    others = f", and {counted(len(tails) - 1, 'more output')} likewise" if len(tails) > 1 else ""
     yield Proposal(
         "output",
         f'Return "{shorten(port.name, 40)}" as {shape(source.shape)}, before its {steps}{others}.',

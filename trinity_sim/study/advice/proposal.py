@@ -19,7 +19,3 @@ class Proposal(NamedTuple):
     reason: str
     variant: Variant  # With the change made.
     settings: tuple[tuple[str, str], ...] = ()
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

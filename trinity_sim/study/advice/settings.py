@@ -13,6 +13,8 @@ from trinity_sim.study.advice.proposal import Proposal, Variant
 _WORTH_TRYING = 0.1  # The share of the time or the memory that a cause must have.
 _LOOK_UPS = {kind for kind, operator in OPERATORS.items() if operator.opcode is Opcode.TABLE}
 
+_Change = tuple[str, str, dict[str, Value]]  # What to do, why, and the parameters' new values.
+
 
 def other_options(variant: Variant, run: Run) -> Iterator[Proposal]:
     options = variant.options
@@ -34,18 +36,11 @@ def other_options(variant: Variant, run: Run) -> Iterator[Proposal]:
 
 
 def other_hardware(variant: Variant, run: Run) -> Iterator[Proposal]:
-    scalings: list[tuple[str, str, dict[str, Value]]] = [
-        (
-            change,
-            reason,
-            {key: _scaled(run.hardware.number(key), by) for key, by in factors.items()},
-        )
-        for change, reason, factors in _scalings(run)
-    ]
-    for change, reason, values in (*scalings, *_mappings(variant.hardware, run)):
+    own = variant.hardware
+    for change, reason, values in (*_resources(own, run), *_mappings(own, run)):
         settings = {key: PARAMETERS[key].text(value) for key, value in values.items()}
         try:
-            hardware = variant.hardware.with_parameters(settings)
+            hardware = own.with_parameters(settings)
         except HardwareError:  # The parameter is at its limit.
             continue
         listed = " and ".join(f"{key} = {text}" for key, text in settings.items())
@@ -53,19 +48,20 @@ def other_hardware(variant: Variant, run: Run) -> Iterator[Proposal]:
         yield Proposal("hardware", f"{change}: {listed}.", reason, changed, (*settings.items(),))
 
 
-def _mappings(hardware: Hardware, run: Run) -> Iterator[tuple[str, str, dict[str, Value]]]:
+def _mappings(hardware: Hardware, run: Run) -> Iterator[_Change]:
     """Each choice that the design lacks, where the cycles that it could save are worth a try."""
     dla, layers = hardware.dla, run.layers
     padding, depthwise = (
         sum(layer.lost_cycles[cause] for layer in layers)
         for cause in ("channel_padding", "depthwise_mapping")
     )
-    idle, waits = "Channels that do not fill the array waste", "The DSP's layers take"
+    idle = "Channels that do not fill the array waste"
     on_dsp = sum(layer.cycles for layer in layers if layer.unit == "dsp")
     looking_up = sum(
         layer.cycles for layer in layers if layer.unit != "dla" and layer.op in _LOOK_UPS
     )
     stalls = sum(layer.lost_cycles["stalls"] for layer in layers)
+    adding = sum(layer.cycles for layer in layers if layer.op in ("add", "batch_norm", "affine"))
     halves: dict[str, Value] = {"dla.rows": dla.rows // 2, "dla.columns": dla.columns // 2}
     choices: list[tuple[str, str, int, dict[str, Value]]] = [
         ("Fill idle rows with kernel taps", idle, padding, {"dla.pack_taps": True}),
@@ -87,13 +83,13 @@ def _mappings(hardware: Hardware, run: Run) -> Iterator[tuple[str, str, dict[str
             looking_up,
             {"dla.opcodes": (*dla.opcodes, "table")},
         ),
-        ("Link the DSP to the DLA", waits, on_dsp, {"dsp.link": True}),
+        ("Link the DSP to the DLA", "The DSP's layers take", on_dsp, {"dsp.link": True}),
         ("Keep results on chip", "Stalls take", stalls, {"dla.keeps": "results"}),
         ("Let loads overlap the array", "Stalls take", stalls, {"dla.single_port": False}),
         (
             "Give convolutions an output stage",
             "Adds and batch norms take",
-            sum(x.cycles for x in layers if x.op in ("add", "batch_norm", "affine")),
+            adding,
             {"dla.output_stage": True},
         ),
     ]
@@ -103,46 +99,34 @@ def _mappings(hardware: Hardware, run: Run) -> Iterator[tuple[str, str, dict[str
             yield change, f"{cause} {percent(cycles, run.totals.cycles)} of the time.", values
 
 
-def _scaled(value: float, factor: float) -> float:
-    return int(value * factor) if isinstance(value, int) else value * factor
-
-
-def _scalings(run: Run) -> Iterator[tuple[str, str, dict[str, float]]]:
+def _resources(hardware: Hardware, run: Run) -> Iterator[_Change]:
     """Only those that address a real cause, since each costs a simulation."""
     totals = run.totals
     traffic_bytes = totals.dram_read_bytes + totals.dram_write_bytes
-    if totals.dla_buffer_peak_bytes > run.hardware.number("dla.buffer") / 2:
+    if totals.dla_buffer_peak_bytes > hardware.dla.buffer / 2:
         yield (
             "Double the DLA buffer",
             f"{size(totals.dla_buffer_peak_bytes)} of it is in use at peak, and "
             f"{size(traffic_bytes)} goes to or from DRAM.",
-            {"dla.buffer": 2},
+            {"dla.buffer": 2 * hardware.dla.buffer},
         )
     if totals.dram_padding_bytes > totals.dram_footprint_bytes * _WORTH_TRYING:
         share = percent(totals.dram_padding_bytes, totals.dram_footprint_bytes)
-        yield "Halve the granularity", f"{share} of DRAM is padding.", {"layout.granularity": 0.5}
-
-    def busy(unit: str) -> int:
-        return sum(layer.compute_cycles for layer in run.layers if layer.unit == unit)
-
-    causes: list[tuple[str, str, int, dict[str, float]]] = [
-        (
-            "Double the DRAM bandwidth",
-            "DRAM bandwidth holds up",
-            totals.cycles_by_bound.get("dram_bandwidth", 0),
-            {"dram.bandwidth": 2},
-        ),
-        ("Double the array's width", "The array computes for", busy("dla"), {"dla.columns": 2}),
-        ("Double the pixels", "The array computes for", busy("dla"), {"dla.pixels": 2}),
-        ("Double the cores", "The array computes for", busy("dla"), {"dla.cores": 2}),
-        (
-            "Double the weights' link",
-            "That link holds up",
-            totals.cycles_by_bound.get("weights_link", 0),
-            {"weights.bandwidth": 2},
-        ),
-        ("Double the DSP", "The DSP computes for", busy("dsp"), {"dsp.lanes": 2}),
-    ]
-    for change, cause, cycles, factors in causes:
+        half = hardware.layout.granularity // 2
+        yield "Halve the granularity", f"{share} of DRAM is padding.", {"layout.granularity": half}
+    dla, dsp = (
+        sum(layer.compute_cycles for layer in run.layers if layer.unit == unit)
+        for unit in ("dla", "dsp")
+    )
+    dram, link = (totals.cycles_by_bound.get(key, 0) for key in ("dram_bandwidth", "weights_link"))
+    for key, change, cause, cycles in (
+        ("dram.bandwidth", "Double the DRAM bandwidth", "DRAM bandwidth holds up", dram),
+        ("dla.columns", "Double the array's width", "The array computes for", dla),
+        ("dla.pixels", "Double the pixels", "The array computes for", dla),
+        ("dla.cores", "Double the cores", "The array computes for", dla),
+        ("weights.bandwidth", "Double the weights' link", "That link holds up", link),
+        ("dsp.lanes", "Double the DSP", "The DSP computes for", dsp),
+    ):
         if cycles > totals.cycles * _WORTH_TRYING:
-            yield change, f"{cause} {percent(cycles, totals.cycles)} of the time.", factors
+            reason = f"{cause} {percent(cycles, totals.cycles)} of the time."
+            yield change, reason, {key: 2 * run.hardware.number(key)}

@@ -37,7 +37,7 @@ def scenario_advice(
 ) -> Table[Advice]:
     """Those that pass come first, the cheapest before the others; then by headroom."""
     changes, trials = [], []
-    for change in (*_free(product, result), *_silicon(hardware, result)):
+    for change in (*_software_changes(product, result), *_hardware_changes(hardware, result)):
         values = {key: text for key, text in change.settings.items() if key in PARAMETERS}
         try:
             design = hardware.with_parameters(values)
@@ -89,12 +89,12 @@ def _advice(
     )
 
 
-def _free(product: Product, result: ScenarioResult) -> Iterator[_Change]:
+def _software_changes(product: Product, result: ScenarioResult) -> Iterator[_Change]:
     scenario = product.scenario
     deadlines = sorted((d for s in result.streams for d in s.deadlines), key=lambda d: -d.usage)
-    pressed = [each for each in deadlines if each.usage > 1] or deadlines[:1]
+    tightest = [each for each in deadlines if each.usage > 1] or deadlines[:1]
     found: dict[str, _Change] = {}
-    for deadline in pressed[:_MOST_STREAMS]:
+    for deadline in tightest[:_MOST_STREAMS]:
         raised = list(_priorities(scenario, result, deadline))
         splits = list(_splits(scenario, result, deadline))
         together = [_both(first, split) for first in raised[:1] for split in splits]
@@ -163,19 +163,20 @@ def _offsets(scenario: Scenario, result: ScenarioResult) -> Iterator[_Change]:
     """The quickest stream first, and those at whole ratios to it each after the one before."""
     periodic = [s for s in scenario.streams if s.rate_hz and not s.poisson and not s.generation]
     periodic.sort(key=lambda stream: -(stream.rate_hz or 0))
-    settings, offset_s = {}, 0.0
+    offsets, offset_s = {}, 0.0
     for stream in periodic:
         ratio = (periodic[0].rate_hz or 1) / (stream.rate_hz or 1)
         if math.isclose(ratio, round(ratio)) and offset_s < (scenario.duration_s or 0):
-            settings[f"streams.{stream.name}.offset"] = format_quantity(offset_s, "time")
+            offsets[stream.name] = format_quantity(offset_s, "time")
             offset_s += _OFFSET_ROOM * result.streams[stream.name].alone_s + stream.jitter_s
-    if len(settings) > 1:
-        listed = ", ".join(f'"{key[8:-7]}" at {text}' for key, text in settings.items())
+    if len(offsets) > 1:
+        listed = ", ".join(f'"{name}" at {text}' for name, text in offsets.items())
+        settings = {f"streams.{name}.offset": text for name, text in offsets.items()}
         reason = "Streams that share a clock, at rates in a whole ratio, never drift together."
         yield _Change("offset", f"Lock streams by their offsets: {listed}.", reason, settings)
 
 
-def _silicon(hardware: Hardware, result: ScenarioResult) -> Iterator[_Change]:
+def _hardware_changes(hardware: Hardware, result: ScenarioResult) -> Iterator[_Change]:
     load = f"The streams take {result.load:.0%} of the NPU's time."
     busy = f"DRAM is busy for {result.utilization.dram:.0%} of the time."
     options: list[tuple[str, str, dict[str, Value]]] = [

@@ -28,8 +28,8 @@ from trinity_sim.results.calibration import CalibratedCase, Calibration, FittedP
 from trinity_sim.results.comparison import Comparison
 from trinity_sim.results.record import Table
 from trinity_sim.study.calibration import findings
-from trinity_sim.study.calibration.folds import dealt, families_of
-from trinity_sim.study.calibration.posterior import STEPS, Posterior, posterior_of, short
+from trinity_sim.study.calibration.folds import families_of, folds_of
+from trinity_sim.study.calibration.posterior import STEPS, Posterior, posterior_of, rounded
 from trinity_sim.study.comparison import comparison_of, execute_case, mean_absolute
 from trinity_sim.study.measurements import Case, Measurements, read_measurements
 from trinity_sim.uncertainty.draws import QUALITY, RATING, open_keys
@@ -63,7 +63,7 @@ def calibrate(
     families = families_of(data.cases)
     # A single family is split, which is better than no check at all.
     unrelated = families_of([replace(case, family="") for case in data.cases])
-    fold_rows = dealt(families if len(families) > 1 else unrelated, folds)
+    fold_rows = folds_of(families if len(families) > 1 else unrelated, folds)
 
     def report(finished: int) -> None:
         if progress:
@@ -83,16 +83,16 @@ def calibrate(
         named=bool(named),
         report=report,
     )
-    felt = findings.felt_keys(found.predictor, found.values, found.prior, weights)
-    fitted_keys = named or [k for k in findings.narrowed_keys(found, start) if k in felt]
-    # A named parameter that no case feels would mislead on other models.
-    values = found.values | {key: start.value(key) for key in named if key not in felt}
-    fitted = _marked(start.with_values(values), found, fitted_keys, felt, data)
+    influential = findings.influential_keys(found.predictor, found.values, found.prior, weights)
+    fitted_keys = named or [k for k in findings.narrowed_keys(found, start) if k in influential]
+    # A named parameter that changes no case's time would mislead on other models.
+    values = found.values | {key: start.value(key) for key in named if key not in influential}
+    fitted = _with_origins(start.with_values(values), found, fitted_keys, influential, data)
     if values != found.values:
         found = found._replace(runs=[execute_case(case, fitted) for case in data.cases])
     after = comparison_of(data, fitted, found.runs)
     cases = _cases(data, after, found)
-    error = _unseen_error([case for case in cases if not case.suspect])
+    error = _held_out_error([case for case in cases if not case.suspect])
     validity = Validity(
         error=min(MOST_ERROR, round(after.mean_absolute_error if error is None else error, 4)),
         fitted_error=min(MOST_ERROR, round(after.mean_absolute_error, 4)),
@@ -103,6 +103,7 @@ def calibrate(
         figures=fitted.timing_values(),
         draws={key: column.tolist() for key, column in found.draws.items()},
     )
+    is_one_family = len(families) == 1 and bool(fold_rows)
     report(STEPS + 1)
     return Calibration(
         measurements=data.name,
@@ -114,14 +115,14 @@ def calibrate(
         cross_validated_error=error,
         baseline_error=after.baseline_error,
         fitted_error_with_suspects=after.error_with_suspects,
-        cross_validated_error_with_suspects=after.error_with_suspects and _unseen_error(cases),
+        cross_validated_error_with_suspects=after.error_with_suspects and _held_out_error(cases),
         folds=len(fold_rows),
         assumption=after.assumption,
         diagnostics=(
             *after.diagnostics,
             *findings.unexplained(after.cases),
-            *findings.loose_parameters(found, start, felt, named),
-            *_flattery(data, given, named, is_one_family=len(families) == 1 and bool(fold_rows)),
+            *findings.loose_parameters(found, start, influential, named),
+            *_leakage_warnings(data, given, named, is_one_family=is_one_family),
         ),
         toml=stamped(to_toml(replace(fitted, validity=validity))),
     )
@@ -165,14 +166,14 @@ def _drawn_keys(hardware: Hardware, cases: Sequence[Case]) -> list[str]:
     if keys and not all(case.is_ceiling for case in cases):
         unstated = (key for key in PARAMETERS if hardware.provenance(key).source == DEFAULT)
         keys += [key for key in unstated if PARAMETERS[key].only_if_measured]
-    return keys and [QUALITY, *keys]
+    return [QUALITY, *keys] if keys else []
 
 
-def _marked(
+def _with_origins(
     design: Hardware,
     found: Posterior,
     fitted: Sequence[str],
-    felt: Sequence[str],
+    influential: Sequence[str],
     data: Measurements,
 ) -> Hardware:
     count = "one case" if data.trusted_count == 1 else f"{data.trusted_count} cases"
@@ -182,7 +183,7 @@ def _marked(
         known = design.provenance(key)
         if key not in fitted:
             return known._replace(source=f"amid the draws that explain {cases}")
-        source = cases if key in felt else f"{cases}, which do not determine it"
+        source = cases if key in influential else f"{cases}, which do not determine it"
         return known._replace(origin="fitted", source=source)
 
     sources = {**design.sources, **{key: provenance(key) for key in found.values}}
@@ -192,7 +193,7 @@ def _marked(
 
 def _cases(data: Measurements, after: Comparison, found: Posterior) -> list[CalibratedCase]:
     """A suspect outside every fold was not seen by the whole fit either."""
-    unseen = {data.cases[row].line: ratio - 1 for row, ratio in found.unseen_ratios.items()}
+    held_out = {data.cases[row].line: ratio - 1 for row, ratio in found.held_out_ratios.items()}
     return [
         CalibratedCase(
             name=case.name,
@@ -200,7 +201,7 @@ def _cases(data: Measurements, after: Comparison, found: Posterior) -> list[Cali
             predicted_cycles=case.predicted_cycles,
             error=case.error,
             cross_validated_error=(
-                unseen.get(case.line, case.error) if unseen and not case.at_most else None
+                held_out.get(case.line, case.error) if held_out and not case.at_most else None
             ),
             family=case.family,
             suspect=case.suspect,
@@ -209,7 +210,7 @@ def _cases(data: Measurements, after: Comparison, found: Posterior) -> list[Cali
     ]
 
 
-def _unseen_error(cases: Sequence[CalibratedCase]) -> float | None:
+def _held_out_error(cases: Sequence[CalibratedCase]) -> float | None:
     errors = [c.cross_validated_error for c in cases if c.cross_validated_error is not None]
     return mean_absolute(errors) if errors else None
 
@@ -219,7 +220,7 @@ def _parameter(
 ) -> FittedParameter:
     was, now = before.hardware.parameters[key], after.hardware.parameters[key]
     likely = findings.likely_text(key, found.draws[key].tolist())
-    medians = [short(np.sort(each[key])[len(each[key]) // 2].item()) for each in found.fold_draws]
+    medians = [rounded(np.sort(each[key])[len(each[key]) // 2].item()) for each in found.fold_draws]
     return FittedParameter(
         key=key,
         value=now.value,
@@ -232,7 +233,7 @@ def _parameter(
     )
 
 
-def _flattery(
+def _leakage_warnings(
     data: Measurements, given: Hardware, named: Sequence[str], *, is_one_family: bool
 ) -> Iterator[Diagnostic]:
     """Why the cross-validated error may be too low."""

@@ -26,26 +26,28 @@ _END_SCORE = 1.3  # Beyond it lies a tenth of a range.
 _UNEXPLAINED, _OVER_A_CEILING = 1.35, 1.1  # Predicted / measured, or the reverse.
 
 
-def felt_keys(predictor: Predictor, design: Draw, trials: Designs, seen: Vector) -> list[str]:
+def influential_keys(
+    predictor: Predictor, design: Draw, trials: Designs, weights: Vector
+) -> list[str]:
     """Those whose values in `trials` change the time of some case on this design."""
     alike = {key: np.full(DRAWS, value) for key, value in design.items()}
-    here, felt = predictor.log_ratios(alike), []
+    here, influential = predictor.log_ratios(alike), []
     for key in trials:
         together = ARRAY_KEYS if "dla.pixels" in trials and key in ARRAY_KEYS else [key]
         moved = alike | {each: trials[each] for each in together if each in trials}
-        if abs(predictor.log_ratios(moved) - here)[:, seen > 0].max() > _LEAST_EFFECT:
-            felt.append(key)
-    return felt
+        if abs(predictor.log_ratios(moved) - here)[:, weights > 0].max() > _LEAST_EFFECT:
+            influential.append(key)
+    return influential
 
 
 def settled_keys(
-    cases: Sequence[Case], runs: Sequence[Execution], fitted: Hardware, seen: Vector
+    cases: Sequence[Case], runs: Sequence[Execution], fitted: Hardware, weights: Vector
 ) -> list[str]:
     """What a fit left assumed, though the cases would have shown it to be wrong."""
     trials = designs_of(replace(fitted, validity=None))
     predictor = Predictor(cases, runs, fitted, trials, ())
     predictor.adopt(runs)
-    return felt_keys(predictor, {key: fitted.value(key) for key in trials}, trials, seen)
+    return influential_keys(predictor, {key: fitted.value(key) for key in trials}, trials, weights)
 
 
 def narrowed_keys(found: Posterior, start: Hardware) -> list[str]:
@@ -66,7 +68,9 @@ def likely_text(key: str, values: Sequence[Any], tail: float = TAIL) -> str:
     spec, ordered = PARAMETERS[key], sorted(values)
     cut = int(tail * len(ordered))
     texts = list(dict.fromkeys(map(spec.text, ordered[cut : len(ordered) - cut])))
-    return " to ".join(texts[:1] + texts[1:][-1:]) if spec.is_numeric else " or ".join(texts)
+    if spec.is_numeric and len(texts) > 1:
+        return f"{texts[0]} to {texts[-1]}"
+    return " or ".join(texts)
 
 
 def unexplained(cases: Sequence[ComparedCase]) -> Iterator[Diagnostic]:
@@ -83,17 +87,17 @@ def unexplained(cases: Sequence[ComparedCase]) -> Iterator[Diagnostic]:
 
 
 def loose_parameters(
-    found: Posterior, start: Hardware, felt: Sequence[str], named: Sequence[str]
+    found: Posterior, start: Hardware, influential: Sequence[str], named: Sequence[str]
 ) -> Iterator[Diagnostic]:
     """Of the parameters that the user named."""
     for key in named:
-        if key not in felt:
+        if key not in influential:
             yield warning(
                 "The data does not determine {subject}: no case responds to a change. Fit fewer "
                 "parameters, or measure cases that they limit.",
                 key,
             )
-    numbers = [key for key in named if key in felt and PARAMETERS[key].is_numeric]
+    numbers = [key for key in named if key in influential and PARAMETERS[key].is_numeric]
     for pair in itertools.combinations(numbers, 2):
         ranks = [found.scores[key].argsort().argsort().tolist() for key in pair]
         if abs(statistics.correlation(*ranks)) > _CONFOUNDED:
@@ -105,9 +109,8 @@ def loose_parameters(
             )
     for key in numbers:
         score = np.median(found.scores[key])
-        is_low = (
-            score < -_END_SCORE and start.provenance(key).plausible[0]
-        )  # Zero is no limit of ours.
+        starts_at_zero = not start.provenance(key).plausible[0]  # That range cannot be widened.
+        is_low = score < -_END_SCORE and not starts_at_zero
         if is_low or score > _END_SCORE:
             yield warning(
                 "{subject} ended near the {end} of its range. Widen the range in a hardware "

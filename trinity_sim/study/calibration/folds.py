@@ -16,7 +16,7 @@ def families_of(cases: Sequence[Case]) -> list[list[int]]:
     return sorted(trusted, key=len, reverse=True)
 
 
-def dealt(families: Sequence[list[int]], most_folds: int) -> list[list[int]]:
+def folds_of(families: Sequence[list[int]], most_folds: int) -> list[list[int]]:
     """The rows of each fold. A single family makes none."""
     folds = min(most_folds, len(families)) if len(families) > 1 else 0
     return [[row for rows in families[fold::folds] for row in rows] for fold in range(folds)]

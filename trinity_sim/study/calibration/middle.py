@@ -41,12 +41,14 @@ class Panel:
 
 def middle_of(scores: Vector, cases: Logs, panel: Logs | None) -> Vector:
     """Scores that give the draws' median times, and are otherwise near the draws' median scores."""
-    aims = [(cases, _CASE_TOLERANCE), *([(panel, _PANEL_TOLERANCE)] if panel else [])]
+    aims = [(cases, _CASE_TOLERANCE)]
+    if panel:
+        aims.append((panel, _PANEL_TOLERANCE))
     medians = [np.median(logs(scores), axis=0) for logs, _ in aims]
-    centre, spread = np.median(scores, axis=0), scores.std(axis=0) + 1e-6
+    centre, deviation = np.median(scores, axis=0), scores.std(axis=0) + 1e-6
 
     def nearest(candidates: Vector) -> Vector:
-        distances = _SCORE_WEIGHT * (((candidates - centre) / spread) ** 2).sum(axis=1)
+        distances = _SCORE_WEIGHT * (((candidates - centre) / deviation) ** 2).sum(axis=1)
         for (logs, tolerance), median in zip(aims, medians, strict=True):
             distances += (((logs(candidates) - median) / tolerance) ** 2).mean(axis=1)
         best: Vector = candidates[distances.argmin()]

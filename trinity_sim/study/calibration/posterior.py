@@ -21,7 +21,7 @@ STEPS = 3  # That `posterior_of` reports.
 
 # A case's error on the right design counts by its size and not its square, so that an odd case
 # does not rule the rest. Its scale is not known, and is drawn too: log-normal, up to a limit.
-_NOISE, _NOISE_SPREAD, _MOST_NOISE = 0.06, 0.8, 0.12
+_NOISE, _NOISE_DEVIATION, _MOST_NOISE = 0.06, 0.8, 0.12
 _CEILING_SOFTNESS = 0.04
 _WHOLE_POPULATIONS = 3  # That see all cases. One alone may miss a kind of design.
 _LEAST_DRAWS, _MOST_DRAWS, _CELLS = 96, 256, 70_000  # A population has about _CELLS / groups.
@@ -39,7 +39,7 @@ class Posterior(NamedTuple):
     values: dict[str, Value]  # Of the design in the middle.
     runs: list[Execution]  # The cases', on that design.
     fold_draws: list[Designs]
-    unseen_ratios: dict[int, float]  # Predicted / measured, by the fold that left the row out.
+    held_out_ratios: dict[int, float]  # Predicted / measured, by the fold that left the row out.
     predictor: Predictor
 
 
@@ -55,15 +55,15 @@ def posterior_of(
     report: Callable[[int], object] = lambda step: None,
 ) -> Posterior:
     """`keys` are drawn. A case counts as its weight, and each fold leaves out its rows."""
-
     # A range that the user gave, or fits in, is a limit. Ours are only a judgement.
-    stretchy = (
-        [] if named else [k for k in keys if k in PARAMETERS and not has_own_range(k, hardware)]
-    )
+    unbounded = [
+        k for k in keys if not named and k in PARAMETERS and not has_own_range(k, hardware)
+    ]
 
     def designs(scores: Vector) -> Designs:
+        """There is a score for each key, and a last one for the noise."""
         columns = scores.reshape(-1, scores.shape[-1]).T
-        return designs_at(hardware, dict(zip(keys, columns, strict=False)), stretchy)
+        return designs_at(hardware, dict(zip(keys, columns, strict=False)), unbounded)
 
     groups = sum(len(run.timings) for run in runs)
     prior = designs(np.random.default_rng(0).standard_normal((DRAWS, len(keys))))
@@ -73,18 +73,18 @@ def posterior_of(
         switches = [key for key in prior if needs_compile(key) and prior[key].dtype == bool]
         exact = switches if groups <= _FEW_GROUPS else []
     predictor = Predictor(cases, runs, hardware, prior, exact)
-    seen = np.tile(weights, (_WHOLE_POPULATIONS + len(folds), 1))
+    case_weights = np.tile(weights, (_WHOLE_POPULATIONS + len(folds), 1))
     for population, rows in enumerate(folds, _WHOLE_POPULATIONS):
-        seen[population, rows] = 0
+        case_weights[population, rows] = 0
     ceilings = np.array([case.is_ceiling for case in cases])
 
     def log_ratios(scores: Vector) -> Vector:
         return predictor.log_ratios(designs(scores)).reshape(*scores.shape[:-1], -1)
 
     def likelihood(scores: Vector) -> Vector:
-        noise = np.minimum(_NOISE * np.exp(_NOISE_SPREAD * scores[..., -1:]), _MOST_NOISE)
+        noise = np.minimum(_NOISE * np.exp(_NOISE_DEVIATION * scores[..., -1:]), _MOST_NOISE)
         logs: Vector = np.einsum(
-            "pdc,pc->pd", _log_likelihoods(log_ratios(scores), noise, ceilings), seen
+            "pdc,pc->pd", _log_likelihoods(log_ratios(scores), noise, ceilings), case_weights
         )
         return logs
 
@@ -97,7 +97,7 @@ def posterior_of(
         return panel.log_times(designs(scores))
 
     count = int(np.clip(_CELLS // groups, _LEAST_DRAWS, _MOST_DRAWS))
-    populations = Populations(likelihood, (len(seen), count, len(keys) + 1))
+    populations = Populations(likelihood, (len(case_weights), count, len(keys) + 1))
     report(1)
     populations.weigh()
     report(2)
@@ -107,33 +107,30 @@ def posterior_of(
         # Who names the parameters expects the best fit, even where that is at the end of a range.
         central = populations.sharpened(_BEST_FIT_POWER) if named else populations
         middle = middle_of(whole(central), log_ratios, None if named else panel_log_times)
-        values = {key: short(value) for key, value in draw_at(designs(middle), 0).items()}
+        values = {key: rounded(value) for key, value in draw_at(designs(middle), 0).items()}
         repriced = log_ratios(middle)
         runs = [execute_case(case, hardware.with_values(values)) for case in cases]
         predictor.adopt(runs)
-        if (
-            not left
-            or np.average(abs(log_ratios(middle) - repriced), weights=weights) < _CLOSE_ENOUGH
-        ):
+        drift = np.average(abs(log_ratios(middle) - repriced), weights=weights)
+        if not left or drift < _CLOSE_ENOUGH:
             break
         populations.reweigh()
     report(3)
     kept = whole(populations)[np.linspace(0, _WHOLE_POPULATIONS * count - 1, DRAWS).astype(int)]
     by_fold = central.scores[_WHOLE_POPULATIONS:]
-    unseen = [np.median(log_ratios(scores), axis=0) for scores in by_fold]
+    held_out_ratios: dict[int, float] = {}
+    for rows, scores in zip(folds, by_fold, strict=True):
+        medians = np.median(log_ratios(scores), axis=0)
+        held_out_ratios |= {row: math.exp(medians[row]) for row in rows}
     return Posterior(
-        prior,
-        {key: np.array([*map(short, column.tolist())]) for key, column in designs(kept).items()},
-        dict(zip(keys, kept.T, strict=False)),
-        values,
-        list(runs),
-        list(map(designs, by_fold)),
-        {
-            row: math.exp(each[row])
-            for rows, each in zip(folds, unseen, strict=True)
-            for row in rows
-        },
-        predictor,
+        prior=prior,
+        draws={key: np.array([*map(rounded, own.tolist())]) for key, own in designs(kept).items()},
+        scores=dict(zip(keys, kept.T, strict=False)),
+        values=values,
+        runs=list(runs),
+        fold_draws=list(map(designs, by_fold)),
+        held_out_ratios=held_out_ratios,
+        predictor=predictor,
     )
 
 
@@ -142,5 +139,5 @@ def _log_likelihoods(log_ratios: Vector, noise: Vector, ceilings: Vector) -> Vec
     return np.where(ceilings, -np.logaddexp(0, log_ratios / _CEILING_SOFTNESS), timed)
 
 
-def short(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     return float(f"{value:.{_DIGITS}g}") if type(value) is float else value

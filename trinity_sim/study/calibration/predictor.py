@@ -29,18 +29,12 @@ class Predictor:
         boards = defaultdict(list)  # Cases with the same parameters of their own.
         for row, case in enumerate(cases):
             boards[frozenset(case.settings.items())].append(row)
-        self._timers = [
-            (
-                rows,
-                Timer(
-                    [Schedules(runs[row], cases[row].graph, cases[row].options) for row in rows],
-                    cases[rows[0]].design(hardware),
-                    _without(designs, cases[rows[0]].settings),
-                    exact_keys,
-                ),
-            )
-            for rows in boards.values()
-        ]
+        self._timers = []
+        for rows in boards.values():
+            first = cases[rows[0]]
+            schedules = [Schedules(runs[row], cases[row].graph, cases[row].options) for row in rows]
+            drawn = _without(designs, first.settings)
+            self._timers.append((rows, Timer(schedules, first.design(hardware), drawn, exact_keys)))
 
     def adopt(self, runs: Sequence[Execution]) -> None:
         """From now on the errors are exact on these runs' design, and close to it nearby."""

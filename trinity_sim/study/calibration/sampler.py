@@ -55,10 +55,10 @@ class Populations:
     def move(self, times: int) -> None:
         """Metropolis steps, which spread equal draws without changing what they stand for."""
         for _ in range(times):
-            proposed, log_odds = self._proposals()
+            proposed, log_acceptance = self._proposals()
             logs = self._likelihood(proposed)
-            log_odds += self._powers[:, None] * (logs - self._logs)
-            accepted = np.log(self._random.random(logs.shape)) < log_odds
+            log_acceptance += self._powers[:, None] * (logs - self._logs)
+            accepted = np.log(self._random.random(logs.shape)) < log_acceptance
             self.scores[accepted], self._logs[accepted] = proposed[accepted], logs[accepted]
 
     def _proposals(self) -> tuple[Vector, Vector]:
@@ -77,8 +77,8 @@ class Populations:
         proposed = np.where(
             moves, np.where(is_fresh, fresh, scores + reach * apart + jitter), scores
         )
-        prior_odds = (scores**2 - proposed**2).sum(axis=2) / 2
-        return proposed, np.where(is_fresh[..., 0], 0, prior_odds)
+        log_prior_ratio = (scores**2 - proposed**2).sum(axis=2) / 2
+        return proposed, np.where(is_fresh[..., 0], 0, log_prior_ratio)
 
     def _largest_steps(self, logs: Vector) -> Vector:
         """For each population, the power of these likelihoods that leaves enough draws."""
