@@ -162,3 +162,9 @@ def test_a_winner_that_fails_in_full_gives_way(model, monkeypatch):
     second = plan(model, vary=SPACE, **QUICK)
     assert second.passed
     assert second.recommended != first.settings
+
+
+def test_of_several_bases_it_names_the_one_that_was_chosen(model):
+    vary = {"hardware": ["triv2-8tops", "triv2-2tops"]}
+    result = plan(model, vary=vary, target_fps=1, check_ranges=False, jobs=1)
+    assert result.base == result.recommended["hardware"] == "triv2-2tops"

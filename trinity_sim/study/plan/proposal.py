@@ -80,7 +80,7 @@ def plan_of(
         **vars(verdict),
         models=tuple(experiments),
         sha256=sha256_of(experiments, chosen.design.options),
-        base=space.base.name,
+        base=space.given_hardware(chosen.point).name,
         max_area_mm2=goal.caps.area_mm2,
         max_power_w=goal.caps.power_w,
         recommended=planned.settings if verdict.passed else None,
@@ -108,8 +108,9 @@ def simulate_in_full(
 ) -> tuple[Tried, dict[str, Result]]:
     """With the pool that it needs, and simulated as `scenario` or `run` would."""
     design, subjects = chosen.design, " and ".join(experiments)
+    given_bytes = space.given_hardware(chosen.point).dram.pool
     hardware = replace(
-        _with_pool(chosen.hardware, space.given_pool_bytes(chosen.point), chosen.footprint_bytes),
+        _with_pool(chosen.hardware, given_bytes, chosen.footprint_bytes),
         name=f"{next(iter(experiments))}-chip",
         description=f"{chosen.hardware.name}, as planned for {subjects}",
     )

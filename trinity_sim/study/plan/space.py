@@ -92,8 +92,9 @@ class Space:
             hardware = hardware.with_values({"dram.pool": _ENDLESS_POOL_BYTES})
         return replace(design, hardware=hardware)
 
-    def given_pool_bytes(self, point: Point) -> int:
-        return (self._as_given(point).hardware or self.base).dram.pool
+    def given_hardware(self, point: Point) -> Hardware:
+        """With its base's own name and pool."""
+        return self._as_given(point).hardware or self.base
 
     def _as_given(self, point: Point) -> Design:
         axes = [Axis(a.keys, (a.steps[step],)) for a, step in zip(self.axes, point, strict=True)]
