@@ -185,3 +185,10 @@ def test_no_output_replaces_the_external_weights_of_an_onnx_model():
     weights = Path("export/net.data").read_bytes()
     assert "net.data is" in refusal("run export/net.onnx --json export/net.data")
     assert Path("export/net.data").read_bytes() == weights
+
+
+def test_the_list_of_models_is_written_beside_a_printed_description(tmp_path):
+    path = tmp_path / "models.csv"
+    result = CliRunner().invoke(cli, ["models", "--toml", "espcn", "--csv", str(path)])
+    assert 'name = "espcn"' in result.stdout
+    assert "mobilenet-v2" in path.read_text()

@@ -25,19 +25,14 @@ _outputs = output_options(json="the list as JSON", csv="the list as CSV")
     help="Print one model's description or configuration, to copy and edit.",
 )
 @_outputs
-def models(
-    toml: str | None,
-    paths: Paths,
-) -> None:
+def models(toml: str | None, paths: Paths) -> None:
     """List the built-in models for run, and the language models for generate."""
-    if toml:
-        deliver(model_bytes(toml)[1].decode().removesuffix("\n"), [])
-    else:
-        _deliver_lists(
-            paths,
-            models=catalogue.list_models(),
-            language_models=catalogue.list_models(language=True),
-        )
+    lists = {
+        "models": catalogue.list_models(),
+        "language_models": catalogue.list_models(language=True),
+    }
+    text = model_bytes(toml)[1].decode().removesuffix("\n") if toml else None
+    _deliver_lists(lists, paths, text)
 
 
 @click.command()
@@ -45,15 +40,10 @@ def models(
 @set_option
 @click.option("--toml", is_flag=True, help="Print a hardware file to edit.")
 @_outputs
-def hardware(
-    name: str | None,
-    overrides: dict[str, str],
-    toml: bool,
-    paths: Paths,
-) -> None:
+def hardware(name: str | None, overrides: dict[str, str], toml: bool, paths: Paths) -> None:
     """List the presets, or show each parameter of NAME, a preset or a file, with its origin."""
     if not (name or overrides or toml):
-        _deliver_lists(paths, hardware=catalogue.list_hardware())
+        _deliver_lists({"hardware": catalogue.list_hardware()}, paths)
         return
     design = load_hardware(name or DEFAULT_HARDWARE, overrides)
     info = catalogue.describe_hardware(design)
@@ -67,13 +57,16 @@ def hardware(
     )
 
 
-def _deliver_lists(paths: Paths, **lists: Mapping[str, str]) -> None:
-    """CSV holds the first list."""
+def _deliver_lists(
+    lists: Mapping[str, Mapping[str, str]], paths: Paths, shown: str | None = None
+) -> None:
+    """CSV holds the first list. `shown` is printed in place of the lists."""
     rows = {
         kind: [{"name": name, "description": text} for name, text in entries.items()]
         for kind, entries in lists.items()
     }
+    titled = {kind.replace("_", " "): entries for kind, entries in lists.items()}
     deliver(
-        catalogue_text({kind.replace("_", " "): entries for kind, entries in lists.items()}),
+        shown or catalogue_text(titled),
         rendered(paths, {"schema_version": SCHEMA_VERSION, **rows}, next(iter(rows.values()))),
     )
