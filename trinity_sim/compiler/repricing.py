@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from trinity_sim.compiler.compile import Compilation
-from trinity_sim.compiler.kernels.base import Kernel, Problem
+from trinity_sim.compiler.kernels.base import Kernel
 from trinity_sim.compiler.kernels.estimate import Rates, SetupLoads, estimate
-from trinity_sim.compiler.kernels.table import Candidates, CandidateTable, Column
-from trinity_sim.compiler.schedule.search import Choice
-from trinity_sim.hardware import PARAMETERS, Hardware, Stage, Target, target_of
+from trinity_sim.compiler.kernels.table import CandidateTable, Column
+from trinity_sim.compiler.schedule.candidates import candidate_table
+from trinity_sim.compiler.schedule.routes import problems_of
+from trinity_sim.hardware import PARAMETERS, Hardware, Stage, target_of
 from trinity_sim.hardware.costs import compute_cycles, overhead_cycles
 from trinity_sim.hardware.link import Link
 from trinity_sim.program import Compute, Group, commands
@@ -88,7 +89,8 @@ class Repricer:
         units = [choice.problem.kernel.unit for choice in choices]
         self._on_dla = np.array([unit is Unit.DLA for unit in units])
         self._cores = np.array([choice.problem.cores for choice in choices])
-        self._candidates = _chosen_candidates(choices, target_of(self._hardware).array)
+        values = np.hstack([_chosen_candidates(each) for each in compilations])
+        self._candidates = CandidateTable(None, None, None, values[:, kept]).candidates
         self._setup = SetupLoads(*np.array(list(map(SetupLoads.of, groups))).T)
         self._computes = _Computes(groups, units, self._hardware)
         self._fixed = {
@@ -139,21 +141,23 @@ class Repricer:
         return guess.cycles - saved + overrun + self._setup.cycles(link) / self._fixed["trips"]
 
 
-def _chosen_candidates(choices: Sequence[Choice], array: Target) -> Candidates:
-    """With an entry for each choice."""
-    wanted = [(choice.problem, choice.cost.choice) for choice in choices]
-    by_kind: dict[type[Kernel], list[tuple[Problem, int]]] = defaultdict(list)
-    for problem, number in dict.fromkeys(wanted):
-        by_kind[type(problem.kernel)].append((problem, number))
-    chosen: dict[tuple[Problem, int], Column] = {}
-    for kind, alike in by_kind.items():
-        problems, numbers = zip(*alike, strict=True)
-        table = kind.table(problems, array)
-        is_chosen = table.choice == np.array(numbers)[table.problem]
-        chosen.update(zip(alike, table.values[:, is_chosen].T, strict=True))
-    return CandidateTable(
-        None, None, None, np.column_stack([chosen[each] for each in wanted])
-    ).candidates
+def _chosen_candidates(compilation: Compilation) -> Column:
+    """The values of a CandidateTable, with an entry for each group."""
+    problems, array = (
+        problems_of(compilation.workload.source),
+        target_of(compilation.hardware).array,
+    )
+    wanted = [(problems.number(each.problem), each.cost.choice) for each in compilation.choices]
+    by_kind: dict[type[Kernel], list[tuple[int, int]]] = defaultdict(list)
+    for number, choice in dict.fromkeys(wanted):
+        by_kind[type(problems[number].kernel)].append((number, choice))
+    chosen: dict[tuple[int, int], Column] = {}
+    for alike in by_kind.values():
+        table = candidate_table(problems, list(dict(alike)), array)
+        for number, choice in alike:
+            row = np.argmax((table.problem == number) & (table.choice == choice))
+            chosen[number, choice] = table.values[:, row]
+    return np.column_stack([chosen[each] for each in wanted])
 
 
 class _Tiles(NamedTuple):

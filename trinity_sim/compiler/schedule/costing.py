@@ -1,14 +1,14 @@
 """Estimates every candidate of many problems at once, and keeps each problem's Pareto front."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from trinity_sim.compiler.kernels.base import Problem
 from trinity_sim.compiler.kernels.estimate import Rates, estimate
-from trinity_sim.compiler.kernels.table import CandidateTable, Column
+from trinity_sim.compiler.kernels.table import Column
+from trinity_sim.compiler.schedule.candidates import candidate_table
 from trinity_sim.compiler.schedule.routes import Problems
 from trinity_sim.hardware import Target
 from trinity_sim.work import Count, Unit
@@ -72,7 +72,7 @@ class CostTables:
             kernel, _, _, cores, _ = self._problems[number]
             missing.setdefault((type(kernel), kernel.unit, cores), []).append(number)
         for alike in missing.values():
-            self._tables.append(table := self._estimate(tuple(alike)))
+            self._tables.append(table := self._estimate(alike))
             self._table_of.update(dict.fromkeys(alike, table))
             self._fronts = self._fronts.updated(table, len(self._problems))
         if not byte_cycles:
@@ -104,10 +104,10 @@ class CostTables:
         first, end = table[0].searchsorted([number, number + 1])
         return table[:, first:end]
 
-    def _estimate(self, numbers: tuple[int, ...]) -> Column:
+    def _estimate(self, numbers: Sequence[int]) -> Column:
         """The problems are of one kind, on one unit and as many cores."""
-        table, hardware = _table(self._problems, numbers, self._target.array), self._target.hardware
-        candidates = table.candidates
+        table = candidate_table(self._problems, numbers, self._target.array)
+        candidates, hardware = table.candidates, self._target.hardware
         kernel, _, _, cores, _ = self._problems[numbers[0]]
         on_dla = kernel.unit is Unit.DLA
         take_turns, prefetches = on_dla and hardware.dla.single_port, on_dla and cores == 1
@@ -117,7 +117,7 @@ class CostTables:
         penalty += guess.commands * (_COMMAND_WEIGHT * (1 + hardware.cp.issue_cycles))
         return np.array(
             Cost(
-                np.array(numbers)[table.problem],
+                table.problem,
                 table.choice,
                 table.space_bytes,
                 candidates.prefetchable_bytes * prefetches,
@@ -131,12 +131,6 @@ class CostTables:
 
 
 cost_tables = lru_cache(maxsize=32)(CostTables)
-
-
-@lru_cache(maxsize=128)  # A scenario with its ranges needs about 100 for each array.
-def _table(problems: Problems, numbers: tuple[int, ...], array: Target) -> CandidateTable:
-    alike: list[Problem] = [problems[number] for number in numbers]
-    return alike[0].kernel.table(alike, array).by_space()
 
 
 def spill_penalty(cycles: Column, spilling_cycles: Column) -> Column:

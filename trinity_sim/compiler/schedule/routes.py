@@ -104,17 +104,17 @@ def routes_of(workload: Workload, hardware: Hardware) -> Routes:
 
 
 @lru_cache(maxsize=32)
-def _problems_of(source: Graph) -> Problems:
+def problems_of(source: Graph) -> Problems:
     """The ways to lower one model pose mostly the same."""
     return Problems()
 
 
 @lru_cache(maxsize=32)
 def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[int]]:
-    return Residency(workload), _problems_of(workload.source), _wanted_bytes(workload)
+    return Residency(workload), problems_of(workload.source), _wanted_bytes(workload)
 
 
-@lru_cache(maxsize=48)  # A scenario with its ranges needs about 20 for each capacity.
+@lru_cache(maxsize=256)  # A scenario with its ranges needs about 20 for each capacity.
 def _routes(workload: Workload, capacities: tuple[int, ...], cached: Target | None) -> Routes:
     """`cached` is the design, if it has a cache."""
     cache = CacheModel(workload, cached.hardware) if cached else None

@@ -1,0 +1,29 @@
+"""Keeps each problem's candidates, which hold for every rate and every capacity of one array."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from trinity_sim.compiler.kernels.table import CandidateTable
+from trinity_sim.compiler.schedule.routes import Problems
+from trinity_sim.hardware import Target
+
+
+def candidate_table(problems: Problems, numbers: Sequence[int], array: Target) -> CandidateTable:
+    """Of problems of one kind, by rising space. Its `problem` column has their numbers."""
+    known = _known(problems, array)
+    if missing := [number for number in numbers if number not in known]:
+        alike = [problems[number] for number in missing]
+        table = alike[0].kernel.table(alike, array).by_space()
+        ends = table.problem.searchsorted(range(len(missing) + 1)).tolist()
+        table = table._replace(problem=np.array(missing)[table.problem])
+        for number, start, end in zip(missing, ends, ends[1:], strict=False):
+            known[number] = CandidateTable(*[column[..., start:end] for column in table])
+    columns = zip(*[known[number] for number in numbers], strict=True)
+    return CandidateTable(*[np.concatenate(parts, axis=-1) for parts in columns])
+
+
+@lru_cache(maxsize=32)
+def _known(problems: Problems, array: Target) -> dict[int, CandidateTable]:
+    return {}
