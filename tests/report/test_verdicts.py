@@ -124,13 +124,31 @@ def test_a_sweep_over_a_scenario_goes_from_the_decision_to_the_uncertainty(resul
             Range(1.2, 1.8),
             "B is slower: it takes 1.2 to 1.8 times A's time (80% range), and 1.67",
         ),
-        (Range(0.5, 0.9991), "B is faster: it takes 0.5 to 0.9991 times"),
+        (
+            Range(0.5, 0.9991),
+            "B is faster: it takes 0.5 to 0.9991 times A's time (80% range). The 1.67 below is "
+            "unlikely",
+        ),
+        (Range(1.2, 1.668), "B is slower: it takes 1.2 to 1.67 times A's time (80% range), and"),
         (None, "B takes 1.67 times A's time, if the assumed parameters hold."),
     ],
 )
 def test_a_diff_claims_only_what_the_range_of_its_ratio_supports(results, bounds, said):
     diff = replace(results["diff"], latency_ratio=1.67, latency_ratio_range=bounds)
     assert lead(diff)[1].startswith(said) and str(diff).index("(B)") < str(diff).index(said[:6])
+
+
+@pytest.mark.parametrize(
+    ("bounds_s", "said"),
+    [
+        (Range(1e-3, 3e-3), "2 ms (80% range: 1 ms to 3 ms)"),
+        (Range(3e-3, 4e-3), "2 ms (80% range: 3 ms to 4 ms, so 2 ms is unlikely)"),
+        (Range(1e-3, 1.5e-3), "2 ms (80% range: 1 ms to 1.5 ms, so 2 ms is unlikely)"),
+    ],
+)
+def test_a_single_time_outside_its_range_is_called_unlikely(results, bounds_s, said):
+    totals = replace(results["run"].totals, latency_s=2e-3, latency_range_s=bounds_s)
+    assert said in str(replace(results["run"], totals=totals))
 
 
 def test_a_diff_explains_its_memory_by_parts_and_by_layers(results):

@@ -57,10 +57,10 @@ def _model_rows(sweep: Sweep, errors: dict[str, int]) -> Iterator[_Row]:
             return Judged(f"cannot run ({errors[point.error]})", "fail")
         if point.tokens_per_s:
             text = words.at_most(point.lower_bound) + number(point.tokens_per_s)
-            span = verdict.span(point.tokens_per_s_range, number)
+            span = verdict.span(point.tokens_per_s, point.tokens_per_s_range, number)
         else:
             text = words.at_least(point.lower_bound) + (optional(duration, point.latency_s) or "")
-            span = verdict.span(point.latency_range_s)
+            span = verdict.span(point.latency_s, point.latency_range_s)
         if span:
             text += f" ({span})"
         if point.standing == "fail":

@@ -25,7 +25,11 @@ def document(result: Comparison) -> Document:
             Column("case", lambda case: case_name(case.name, case.suspect), "name"),
             Column("measured", _measured),
             Column("predicted", lambda case: duration(case.predicted_latency_s)),
-            Column("80% range", lambda case: span(case.predicted_range_s)),
+            Column(
+                "80% range",
+                lambda case: span(case.predicted_latency_s, case.predicted_range_s),
+                "text",
+            ),
             Column("error", lambda case: f"{case.error:+.1%}"),
             Column("bound by", lambda case: BOUNDS[case.bound], "text"),
         ],
@@ -102,5 +106,5 @@ def _point(case: ComparedCase) -> Point:
         f"predicted {duration(case.predicted_latency_s)}, {case.error:+.1%}"
     )
     if case.predicted_range_s:
-        tip += f"\n80% range: {span(case.predicted_range_s)}"
+        tip += f"\n80% range: {span(case.predicted_latency_s, case.predicted_range_s)}"
     return Point(case.measured_latency_s, case.predicted_latency_s, tip)

@@ -90,7 +90,11 @@ def _time_answer(diff: Diff) -> str:
         return "B takes the same time as A."
     if not bounds:
         return f"B takes {ratio} times A's time, if the assumed parameters hold."
-    likely = f"{verdict.span(bounds, _ratio)} times A's time (80% range), and {ratio} as assumed"
+    likely = f"{_ratio(bounds.low)} to {_ratio(bounds.high)} times A's time (80% range)"
+    if verdict.is_within(diff.latency_ratio, bounds, _ratio):
+        likely += f", and {ratio} as assumed"
+    else:
+        likely += f". The {ratio} below is unlikely: it holds as assumed, but on few other chips"
     if bounds.low <= 1 <= bounds.high:
         return f"Either could be the faster: B takes {likely}."
     return f"B is {'slower' if bounds.low > 1 else 'faster'}: it takes {likely}."
@@ -105,7 +109,7 @@ def _latency(letter: str, side: Side) -> Fact:
     totals = side.totals
     latency = words.at_least(totals.lower_bound) + duration(totals.latency_s)
     if totals.latency_range_s:
-        latency += f" (80% range: {verdict.span(totals.latency_range_s)})"
+        latency += f" (80% range: {verdict.span(totals.latency_s, totals.latency_range_s)})"
     return Fact(letter, f"{side.model.name} on {side.hardware.name}: {latency}")
 
 

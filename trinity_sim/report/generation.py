@@ -43,20 +43,20 @@ def _metrics(result: Generation) -> Iterator[Metric]:
         "First token",
         at_least + duration(result.first_token_s),
         f"{duration(result.encoder_s)} of it in the encoder" if result.encoder_s else "",
-        verdict.span(result.first_token_range_s),
+        verdict.span(result.first_token_s, result.first_token_range_s),
     )
     yield Metric(
         "Then",
         f"{at_most}{number(result.tokens_per_s)} tokens a second",
         "over the whole batch" if result.model.batch > 1 else "",
-        verdict.span(result.tokens_per_s_range, number),
+        verdict.span(result.tokens_per_s, result.tokens_per_s_range, number),
     )
     yield from verdict.chance(result, result.uncertainty)
     yield Metric(
         "In all",
         at_least + duration(result.total_s),
         f"about {words.energy(result.energy_j)} at {number(result.energy_j / result.total_s)} W",
-        verdict.span(result.total_range_s),
+        verdict.span(result.total_s, result.total_range_s),
     )
     yield memory_metric(
         result.hardware, result.dram_footprint_bytes, result.fits_pool, result.lower_bound

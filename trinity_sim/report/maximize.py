@@ -75,7 +75,7 @@ def _metrics(result: LargestModel, chosen: TriedSize, design: ChosenDesign) -> I
             "Latency" if chosen.fps else "First token",
             duration(chosen.latency_s),
             f"{number(speed)} {'frames' if chosen.fps else 'tokens'} a second",
-            verdict.span(chosen.latency_range_s),
+            verdict.span(chosen.latency_s, chosen.latency_range_s),
         )
     yield Metric(
         "Memory",

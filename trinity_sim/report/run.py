@@ -69,7 +69,7 @@ def _metrics(run: Run) -> Iterator[Metric]:
     speed = f"{words.at_most(totals.lower_bound)}{number(totals.fps)} frames a second"
     if run.model.batch > 1:
         speed = f"for a batch of {run.model.batch:,}: {speed}"
-    bounds = verdict.span(totals.latency_range_s)
+    bounds = verdict.span(totals.latency_s, totals.latency_range_s)
     if bounds and totals.lower_bound:
         bounds += ", of that bound"  # The true time has no upper end.
     yield Metric("Latency", at_least + duration(totals.latency_s), speed, bounds)
@@ -170,7 +170,7 @@ def _milliseconds(seconds: float, totals: Totals) -> str:
 
 def _latency_range(run: Run, bounds: Range) -> Chart:
     latency_s, y = run.totals.latency_s, Axis.of_rows([("Latency", "")])
-    tip = f"{duration(latency_s)}\n80% range: {verdict.span(bounds)}"
+    tip = f"{duration(latency_s)}\n80% range: {verdict.span(latency_s, bounds)}"
     limits_s = [run.allowed_s] if run.allowed_s else []
     return Chart(
         Axis.linear("Time", [latency_s, bounds.high, *limits_s]).in_units(TIME_UNITS),

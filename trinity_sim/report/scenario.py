@@ -111,7 +111,9 @@ def _traffic(result: ScenarioResult) -> Section:
         [
             _STREAM,
             Column("alone", lambda stream: _time(stream, stream.alone_s)),
-            Column("80% range", lambda stream: verdict.span(stream.alone_range_s), "text"),
+            Column(
+                "80% range", lambda each: verdict.span(each.alone_s, each.alone_range_s), "text"
+            ),
             Column("mean DRAM", lambda stream: words.bandwidth(stream.dram_bytes_per_s)),
             Column("peak DRAM", lambda stream: words.bandwidth(stream.peak_dram_bytes_per_s)),
         ],

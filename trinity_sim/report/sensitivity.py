@@ -70,12 +70,12 @@ def _answer(result: Sensitivity) -> Iterator[Block]:
     yield from verdict.lead(result, "It meets its deadlines, and memory fits the pool.")
     yield from verdict.chance(result, result.uncertainty)
     latency = words.at_least(result.lower_bound) + duration(result.latency_s.nominal)
-    yield Metric(_latency_name(result), latency, range=verdict.span(result.latency_range_s))
+    bounds = verdict.span(result.latency_s.nominal, result.latency_range_s)
+    yield Metric(_latency_name(result), latency, range=bounds)
     if result.tokens_per_s:
         speed = words.at_most(result.lower_bound) + number(result.tokens_per_s.nominal)
-        yield Metric(
-            "Tokens a second", speed, range=verdict.span(result.tokens_per_s_range, number)
-        )
+        bounds = verdict.span(result.tokens_per_s.nominal, result.tokens_per_s_range, number)
+        yield Metric("Tokens a second", speed, range=bounds)
     if result.standing:
         turns = (f"{each.key}={text}" for each in result.figures for text in each.turning_settings)
         settings = "; ".join(turns) or "no one parameter in its range"

@@ -77,13 +77,13 @@ def _metrics(sweep: Sweep, chosen: ChosenDesign) -> Iterator[Metric]:
         yield Metric("Headroom", headroom(chosen.headroom), against + on_model)
     if limiting.speed and limiting.latency_s:
         speed = f"{number(limiting.speed)} {'frames' if limiting.fps else 'tokens'} a second"
-        if chosen.tokens_per_s_range:
-            speed += f" (80% range: {verdict.span(chosen.tokens_per_s_range, number)})"
+        if bounds := verdict.span(limiting.tokens_per_s, chosen.tokens_per_s_range, number):
+            speed += f" (80% range: {bounds})"
         yield Metric(
             "First token" if sweep.generates else "Latency",
             words.at_least(limiting.lower_bound) + duration(limiting.latency_s),
             words.at_most(limiting.lower_bound) + speed + on_model,
-            verdict.span(chosen.latency_range_s),
+            verdict.span(limiting.latency_s, chosen.latency_range_s),
         )
     yield Metric("Area", f"{number(chosen.area_mm2)} mm2")
     if chosen.power_w:
@@ -186,7 +186,7 @@ def _cost_columns(sweep: Sweep) -> list[Column[SweepPoint]]:
         Column("chance", lambda point: optional(chance, point.pass_probability)),
         Column("headroom", lambda point: optional(headroom, point.headroom), level=PAGE),
         Column(time, lambda point: optional(duration, point.latency_s)),
-        Column("80% range", lambda point: verdict.span(point.latency_range_s), level=PAGE),
+        Column("80% range", lambda p: verdict.span(p.latency_s, p.latency_range_s), "text", PAGE),
         Column("fps", lambda point: optional(number, point.fps)),
         Column("tokens/s", lambda point: optional(number, point.tokens_per_s)),
         Column("missed", lambda point: optional(count, point.missed)),

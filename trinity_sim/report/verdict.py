@@ -44,8 +44,20 @@ def confidence(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
-def span(bounds: Range | None, write: Callable[[float], str] = words.duration) -> str:
-    return f"{write(bounds.low)} to {write(bounds.high)}" if bounds else ""
+def span(
+    single: float | None, bounds: Range | None, write: Callable[[float], str] = words.duration
+) -> str:
+    """The single value is that of one chip, which need not be among the middle 80%."""
+    if single is None or not bounds:
+        return ""
+    ends = f"{write(bounds.low)} to {write(bounds.high)}"
+    return ends if is_within(single, bounds, write) else f"{ends}, so {write(single)} is unlikely"
+
+
+def is_within(single: float, bounds: Range, write: Callable[[float], str]) -> bool:
+    """As far as a reader can see."""
+    low, high = bounds.low, bounds.high
+    return low <= single <= high or write(single) in (write(low), write(high))
 
 
 def uncertainty_section(uncertainty: Uncertainty | None, *more: Block) -> Iterator[Section]:
