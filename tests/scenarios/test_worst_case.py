@@ -1,6 +1,7 @@
 """The worst alignment: by hand, and against a search that only runs scenarios as written."""
 
 import json
+import re
 
 import pytest
 
@@ -47,6 +48,14 @@ def test_a_lucky_phase_does_not_pass_and_the_miss_names_its_cause(product, unit_
     assert 'for "b", in its layer "layer0"' in result.verdict
     assert result.headroom == pytest.approx(1.5 / 2 - 1, abs=0.005)
     assert [span.stream for span in result.worst_case_timeline] == [1, 0]
+
+
+def test_a_miss_says_that_its_excess_is_not_of_the_requests_that_it_counts(product, unit_s):
+    """As it is written, "b" waits for one rival. At the worst alignment it waits for both."""
+    streams = every(10, unit_s), every(10, unit_s, deadline=1.5), every(10, unit_s)
+    result = product.run(*streams, duration=35 * unit_s)
+    assert result.streams[1].latency_s.max == pytest.approx(2 * unit_s, rel=1e-3)
+    assert re.search(r"in 4 of 4 requests, by up to \S+ \S+ at the worst alignment", result.verdict)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,8 @@ def _misses(
         missed = f"can miss its {what} of {allowed} by {excess}, at another alignment"
         if late:
             missed = f"misses its {what} of {allowed} in {late:,} {out_of}, by up to {excess}"
+            if witness.alignment:  # The count is of the run as it is written.
+                missed += " at the worst alignment"
         yield f"{name} {missed}.{cause(witness, witness.span)}"
     if witness := assessment.losses.get(stream.name):
         why = cause(witness, witness.decisive_span)
