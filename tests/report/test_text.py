@@ -77,3 +77,9 @@ def test_an_instant_has_the_digits_to_place_what_starts_then():
     assert instant(3.2166667, 9e-3) == "3.21667 s"
     assert instant(3.2166667, 12e-6) == "3.2166667 s"
     assert (instant(0.02, 2e-3), instant(0, 1), instant(100, 50)) == ("20 ms", "0 ms", "100 s")
+
+
+def test_a_buffer_of_tiles_does_not_claim_to_have_no_padding(results):
+    printed = to_text(results["footprint"], full=True)
+    tiles = [line for line in printed.splitlines() if " tiles " in line]
+    assert tiles and not any(" 0 B " in line for line in tiles)

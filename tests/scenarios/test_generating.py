@@ -1,6 +1,7 @@
 """Streams that generate tokens."""
 
 import json
+import re
 
 import pytest
 from pytest import approx
@@ -41,7 +42,9 @@ def test_the_first_token_and_the_later_ones_have_their_own_deadlines(product, al
     def run(first, later):
         result = product.run(generation(deadline=first * first_s, token_deadline=later * later_s))
         (stream,) = result.streams
-        return result.verdict, (stream.missed, stream.tokens.late_first, stream.tokens.late_later)
+        late = (stream.tokens.late_first, stream.tokens.late_later)
+        assert re.findall(r"tokens? +(\d+) late", str(result)) == [str(n) for n in late if n]
+        return result.verdict, (stream.missed, *late)
 
     assert run(1.01, 1.2)[1] == (0, 0, 0)
     verdict, counts = run(0.99, 1.2)

@@ -12,7 +12,7 @@ from trinity_sim.document.levels import PAGE
 from trinity_sim.document.table import Column, Table
 from trinity_sim.document.words import BOUNDS, duration, shorten
 from trinity_sim.report.hardware import sources
-from trinity_sim.report.verdict import span
+from trinity_sim.report.verdict import ends
 from trinity_sim.results.comparison import ComparedCase, Comparison
 
 _BAND = 0.1
@@ -25,11 +25,7 @@ def document(result: Comparison) -> Document:
             Column("case", lambda case: case_name(case.name, case.suspect), "name"),
             Column("measured", _measured),
             Column("predicted", lambda case: duration(case.predicted_latency_s)),
-            Column(
-                "80% range",
-                lambda case: span(case.predicted_latency_s, case.predicted_range_s),
-                "text",
-            ),
+            Column("80% range", lambda case: ends(case.predicted_range_s)),
             Column("error", lambda case: f"{case.error:+.1%}"),
             Column("bound by", lambda case: BOUNDS[case.bound], "text"),
         ],
@@ -106,5 +102,5 @@ def _point(case: ComparedCase) -> Point:
         f"predicted {duration(case.predicted_latency_s)}, {case.error:+.1%}"
     )
     if case.predicted_range_s:
-        tip += f"\n80% range: {span(case.predicted_latency_s, case.predicted_range_s)}"
+        tip += f"\n80% range: {ends(case.predicted_range_s)}"
     return Point(case.measured_latency_s, case.predicted_latency_s, tip)

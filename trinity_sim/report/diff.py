@@ -90,7 +90,7 @@ def _time_answer(diff: Diff) -> str:
         return "B takes the same time as A."
     if not bounds:
         return f"B takes {ratio} times A's time, if the assumed parameters hold."
-    likely = f"{_ratio(bounds.low)} to {_ratio(bounds.high)} times A's time (80% range)"
+    likely = f"{verdict.ends(bounds, _ratio)} times A's time (80% range)"
     if verdict.is_within(diff.latency_ratio, bounds, _ratio):
         likely += f", and {ratio} as assumed"
     else:

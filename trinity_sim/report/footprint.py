@@ -13,7 +13,7 @@ from trinity_sim.report.advice import advice_section
 from trinity_sim.report.charts import memory as charts
 from trinity_sim.report.hardware import sources
 from trinity_sim.report.memories import memories
-from trinity_sim.results.footprint import Footprint, TensorFootprint
+from trinity_sim.results.footprint import BufferFootprint, Footprint, TensorFootprint
 from trinity_sim.results.subjects import HardwareInfo
 
 
@@ -125,18 +125,28 @@ def buffer_sections(result: Footprint, level: Level) -> Iterator[Section]:
             Column("role", lambda each: each.role, "text"),
             Column("memory", lambda each: each.memory, "text"),
             Column("padded bytes", lambda each: count(each.padded_bytes)),
-            Column("padding", lambda each: size(each.padded_bytes - each.device_bytes)),
+            Column("padding", _padding),
             Column("allocated", lambda each: size(each.allocated_bytes)),
             Column("offset", lambda each: count(each.offset)),
             Column("groups", lambda each: f"{each.first_group}-{each.last_group}"),
         ],
         folded_as="Every buffer",
     )
-    yield Section("Buffers", [Figure(partial(charts.padding, result)), buffers], level)
+    note = Note(
+        "Padded bytes and padding are of the whole tensor. Less is allocated where only some of "
+        "its lines are held, and nothing for a view."
+    )
+    yield Section("Buffers", [note, Figure(partial(charts.padding, result)), buffers], level)
     if not result.has_only_ports:
         names = [name for name in memories(result) if name in ("dram", "dla.buffer")]
         maps = [Figure(partial(charts.memory_map, result, name)) for name in names]
         yield Section("Memory map", maps, PAGE)
+
+
+def _padding(buffer: BufferFootprint) -> str:
+    """Blank for the room that tiles pass through, whose padding is not counted."""
+    is_room = buffer.role in ("tiles", "prefetch")
+    return "" if is_room else size(buffer.padded_bytes - buffer.device_bytes)
 
 
 def _types(port: TensorFootprint) -> str:

@@ -143,6 +143,7 @@ def _time_sections(run: Run) -> Iterator[Section]:
         Figure(partial(timing.operator_time, run)),
         Fact("Operators", shares(kinds, whole)),
         Fact("Causes", shares(timing.cycles_by_cause(run.layers), whole)),
+        Note('Causes split the time of a group, where "bound by" gives it all to one resource.'),
     ]
     yield Section("Time by kind of operator", by_kind, FULL)
     busy = Note("A lane is filled as far as it is busy.")

@@ -75,13 +75,17 @@ def load_section(result: ScenarioResult, standing: Tone) -> Section:
     if any(stream.worst_case_s is None for stream in result.streams):
         cause = "Overload leaves" if result.overloaded else "Poisson arrivals leave"
         blocks.append(Note(f"* {cause} it no worst case, so this is its slowest request."))
-    note = "The worst case is the longest latency at any alignment that the scenario allows."
+    note = (
+        "The worst case is the longest latency at any alignment that the scenario allows. Where "
+        "that takes a search, it includes an allowance for what the search may miss."
+    )
     return Section("Load and slack", [Note(note, PAGE), *blocks])
 
 
 def worst_case_section(result: ScenarioResult) -> Iterator[Section]:
     if result.worst_case_timeline and (tightest := result.tightest):
         note = f'The alignment in which "{tightest.name}" takes longest.'
+        note += " It is drawn as simulated, so without any allowance."
         chart = partial(timeline, result, worst_case=True)
         yield Section("The worst case", [Note(note), Figure(chart)], PAGE)
 
@@ -145,7 +149,9 @@ def _metrics(result: ScenarioResult) -> Iterator[Metric]:
         spare = duration(tightest.allowed_s - tightest.taken_s)
         yield Metric("Tightest", f"{spare} to spare", f"for {tightest.name}{waits}")
     if result.headroom is not None:
-        way = "the chip may be so much slower" if result.headroom >= 0 else "the chip is too slow"
+        way = "the chip may be so much slower"
+        if result.headroom < 0:
+            way = "all work would have to take so much less time"
         yield Metric("Headroom", points.headroom(result.headroom), f"at the single time: {way}")
     failed = sum(stream.missed + stream.cancelled + stream.dropped for stream in streams)
     submitted = words.counted(sum(stream.submitted for stream in streams), "request")
@@ -256,7 +262,8 @@ def _product_facts(result: ScenarioResult) -> Iterator[Fact]:
 def _outcome(stream: StreamOutcome, deadline: Deadline | None, standing: Tone) -> Judged:
     is_other_part = deadline and deadline.usage <= 1 and any(d.usage > 1 for d in stream.deadlines)
     if not stream.holds and not is_other_part:
-        return Judged(charts.failures(stream) or "can miss", "fail")
+        late = deadline.late if deadline else stream.missed
+        return Judged(charts.failures(stream, late) or "can miss", "fail")
     if stream.lower_bound:
         return Judged("a lower bound", "fail")
     if not deadline:

@@ -50,8 +50,12 @@ def span(
     """The single value is that of one chip, which need not be among the middle 80%."""
     if single is None or not bounds:
         return ""
-    ends = f"{write(bounds.low)} to {write(bounds.high)}"
-    return ends if is_within(single, bounds, write) else f"{ends}, so {write(single)} is unlikely"
+    remark = "" if is_within(single, bounds, write) else f", so {write(single)} is unlikely"
+    return ends(bounds, write) + remark
+
+
+def ends(bounds: Range | None, write: Callable[[float], str] = words.duration) -> str:
+    return f"{write(bounds.low)} to {write(bounds.high)}" if bounds else ""
 
 
 def is_within(single: float, bounds: Range, write: Callable[[float], str]) -> bool:
@@ -72,7 +76,7 @@ def uncertainty_section(uncertainty: Uncertainty | None, *more: Block) -> Iterat
         [
             Column("unknown", lambda each: each.key, "name"),
             Column("could be", lambda each: each.range, "text"),
-            Column("share of the variance", lambda each: words.percent(each.share)),
+            Column("share of the variance", lambda each: f"{each.share:.0%}"),
             Column("what would settle it", lambda each: each.measurement, "prose"),
         ],
         level=FULL,

@@ -45,6 +45,7 @@ class Deadline(NamedTuple):
     allowed_s: float
     taken_s: float  # In the worst case, or where there is none, by the slowest request.
     blocked_by: Blocker | None
+    late: int  # Requests, or tokens, in the scenario as it is written.
 
     @property
     def usage(self) -> float:
@@ -108,12 +109,15 @@ class StreamOutcome(Record):
     @property
     def deadlines(self) -> list[Deadline]:
         """Those that were tested."""
-        parts: dict[str, StreamOutcome | Tokens] = {self.name: self}
-        if self.tokens:
-            parts = {f"{self.name}, first token": self, f"{self.name}, later tokens": self.tokens}
+        parts: list[tuple[str, StreamOutcome | Tokens, int]] = [(self.name, self, self.missed)]
+        if tokens := self.tokens:
+            parts = [
+                (f"{self.name}, first token", self, tokens.late_first),
+                (f"{self.name}, later tokens", tokens, tokens.late_later),
+            ]
         return [
-            Deadline(name, self.name, part.deadline_s, taken_s, part.blocked_by)
-            for name, part in parts.items()
+            Deadline(name, self.name, part.deadline_s, taken_s, part.blocked_by, late)
+            for name, part, late in parts
             if part.deadline_s and (taken_s := part.worst_case_s or part.latency_s.max)
         ]
 

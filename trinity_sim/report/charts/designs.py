@@ -30,11 +30,10 @@ def pareto(sweep: Sweep) -> Chart | Blank:
 
 
 def margins(sweep: Sweep) -> Chart | Blank:
-    """For scenarios, whose latency flatters a design that drops requests. It is no ratio of
-    speeds: queues make a design that is a little too slow miss by far."""
+    """For scenarios, whose latency flatters a design that drops requests."""
     if not any(map(_margin, sweep.points)):
         return pareto(sweep)
-    return _chart(sweep, "Tightest limit: allowed / taken", _margin, best=max, target=1)
+    return _chart(sweep, "Times slower that it may be (1 + headroom)", _margin, best=max, target=1)
 
 
 def watts(sweep: Sweep) -> Chart | Blank:

@@ -41,7 +41,7 @@ def padding(result: Footprint) -> Chart | Blank:
         if share >= 0.005:
             remarks.append(f"{percent(share)} padding")
         rows.append((buffer.name, ", ".join(remarks)))
-    some = f", the largest {len(shown)} of {len(every):,} buffers" if every[MOST_ROWS:] else ""
+    some = f", the largest {len(shown)} that hold tensors or weights" if every[MOST_ROWS:] else ""
     return Chart(
         Axis.linear("Allocated", [shown[0].allocated_bytes]).in_units(SIZE_UNITS, some),
         Axis.of_rows(rows),

@@ -44,8 +44,8 @@ def timeline(scenario: ScenarioResult, *, worst_case: bool = False) -> Chart | B
         running[span.stream].append(bar(middle, span.start_s, span.end_s, tip, 0.7 / devices))
         latest[request] = span
     late = [_late(scenario, span) for span in latest.values() if span.is_late]
-    rows = Axis.of_rows((stream.name, "" if worst_case else failures(stream)) for stream in streams)
-    time = Axis.linear("Time", [span.end_s for span in spans], room=1.002)
+    rows = Axis.of_rows((s.name, "" if worst_case else failures(s, s.missed)) for s in streams)
+    time = Axis.linear("Time", [span.end_s for span in spans], room=1.02 if worst_case else 1.002)
     zoom = _first_view(spans, min((point.x for point in late), default=0), time.high)
     unit = "s" if zoom.end - zoom.start > 2 else "ms"
     part = f", the first {duration(time.high)} of {duration(scenario.end_s)}"

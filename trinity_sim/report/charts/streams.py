@@ -55,7 +55,7 @@ def latencies(scenario: ScenarioResult) -> Chart | Blank:
     x = Axis.log("Latency of completed requests", times_s)
     return Chart(
         x.in_units({"ms": TIME_UNITS["ms"]}, some if len(shown) < len(scenario.streams) else ""),
-        Axis.of_rows((stream.name, failures(stream)) for stream in shown),
+        Axis.of_rows(map(_latency_row, shown)),
         [
             Boxes("5% to 95%", colours.SKY, middles),
             Boxes("least to most", colours.BLUE, wholes),
@@ -66,10 +66,16 @@ def latencies(scenario: ScenarioResult) -> Chart | Blank:
     )
 
 
-def failures(stream: StreamOutcome) -> str:
+def failures(stream: StreamOutcome, late: int) -> str:
     """Requests that never completed have no latency, and would otherwise go unseen."""
-    counts = {"late": stream.missed, "lost": stream.cancelled + stream.dropped}
+    counts = {"late": late, "lost": stream.cancelled + stream.dropped}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def _latency_row(stream: StreamOutcome) -> tuple[str, str]:
+    if stream.tokens:
+        return f"{stream.name}, first token", failures(stream, stream.tokens.late_first)
+    return stream.name, failures(stream, stream.missed)
 
 
 def _tightness(stream: StreamOutcome) -> tuple[int, float]:
