@@ -9,6 +9,7 @@ from trinity_sim.document.table import Column, Judged, Table
 from trinity_sim.document.words import duration, number, optional
 from trinity_sim.report import verdict
 from trinity_sim.report.points import as_typed, assignments, outcome, role
+from trinity_sim.results.ranges import Range
 from trinity_sim.results.sweep import ChipColumn, Sweep, SweepPoint
 
 
@@ -57,18 +58,25 @@ def _model_rows(sweep: Sweep, errors: dict[str, int]) -> Iterator[_Row]:
             return Judged(f"cannot run ({errors[point.error]})", "fail")
         if point.tokens_per_s:
             text = words.at_most(point.lower_bound) + number(point.tokens_per_s)
-            span = verdict.span(point.tokens_per_s, point.tokens_per_s_range, number)
+            span = _span(point.tokens_per_s, point.tokens_per_s_range, number)
         else:
             text = words.at_least(point.lower_bound) + (optional(duration, point.latency_s) or "")
-            span = verdict.span(point.latency_s, point.latency_range_s)
-        if span:
-            text += f" ({span})"
+            span = _span(point.latency_s, point.latency_range_s, duration)
+        text += span
         if point.standing == "fail":
             return Judged(f"{text}, {outcome(point).text}", "fail")
         return text if point.fits_pool else f"{text}, over the pool"
 
     for model in sweep.models:
         yield _Row(model, [cell(point) for point in sweep.points if point.model == model])
+
+
+def _span(single: float | None, bounds: Range | None, write: Callable[[float], str]) -> str:
+    """Shorter than `verdict.span`, so that the chips stay side by side."""
+    if single is None or not bounds:
+        return ""
+    outside = "" if verdict.is_within(single, bounds, write) else "outside "
+    return f" ({outside}{verdict.ends(bounds, write)})"
 
 
 def _summary_rows(sweep: Sweep) -> Iterator[_Row]:

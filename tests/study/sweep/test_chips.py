@@ -5,7 +5,7 @@ import pytest
 import trinity_sim
 from tests.study.sweep.samples import write_model
 from trinity_sim.report import to_text
-from trinity_sim.report.verdict import span
+from trinity_sim.report.verdict import ends
 
 CHIPS = ["triv2-2tops", "triv2-8tops"]
 
@@ -29,7 +29,7 @@ def test_a_column_has_each_models_range_and_their_geometric_mean(models):
     assert ["model", *CHIPS] in rows
     labels = [row[0] for row in rows[rows.index(["model", *CHIPS]) + 2 :] if row]
     assert labels[:4] == ["small", "wide", "geometric", "area"]
-    assert f"({span(wide.latency_range_s)})" in str(result)
+    assert f"{ends(wide.latency_range_s)})" in str(result)
     assert "hardware=triv2-8tops has the best geometric mean" in str(result)
     assert "geometric mean" in result.to_html()
 
