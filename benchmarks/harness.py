@@ -1,8 +1,10 @@
 """Times whole processes, alternately, so that each ratio comes from one run on one machine."""
 
 import compileall
+import contextlib
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from typing import NamedTuple
 PROJECT = Path(__file__).resolve().parents[1]
 REFERENCE = PROJECT.parent / "shared" / "reference"
 MOBILENET = REFERENCE / "models" / "tflite" / "coral_mobilenet_v2_224_uint8.tflite"
+_TURN_S = 5
 
 
 class Cost(NamedTuple):
@@ -45,6 +48,24 @@ def alternate(*commands: list[str], rounds: int = 5) -> list[Cost]:
     return [
         Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*runs, strict=True)
     ]
+
+
+def in_vela_runs(command: list[str]) -> float:
+    """For a long run, during which the machine's speed drifts. It pauses while Vela runs."""
+    compileall.compile_dir(PROJECT / "trinity_sim", quiet=1)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    own_s, velas_s = 0.0, []
+    while process.returncode is None:
+        start = time.perf_counter()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_TURN_S)
+        process.send_signal(signal.SIGSTOP)
+        own_s += time.perf_counter() - start
+        velas_s.append(_run(vela()).wall_s)
+        process.send_signal(signal.SIGCONT)
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} failed.")
+    return own_s / statistics.mean(velas_s)
 
 
 def report(what: str, value: float, bar: str) -> None:

@@ -2,11 +2,10 @@
 
 import itertools
 import json
-import statistics
 import tempfile
 from pathlib import Path
 
-from harness import REFERENCE, alternate, ours, report, vela
+from harness import REFERENCE, alternate, in_vela_runs, ours, report, vela
 
 import trinity_sim
 
@@ -31,12 +30,10 @@ def design_in_a_sweep() -> None:
     small = [*sweep, "--jobs=1", "--confidence=0.999999"]
     small += ["--vary=dla.pixels=16,24,32,48", "--vary=dram.bandwidth=34GB/s,51.2GB/s,68.3GB/s"]
     large = [*small, "--vary=dla.buffer=512KiB,1MiB,2MiB,4MiB", "--vary=clock=1GHz,1.2GHz"]
-    peers = [vela()] * 3
-    few, *before, many = alternate(small, *peers, large, rounds=1)
-    vela_s = statistics.median(each.wall_s for each in (*before, *alternate(*peers, rounds=1)))
-    report("One of 96 designs with its chance, in Vela runs", many.wall_s / 96 / vela_s, "1")
-    report("One of 12", few.wall_s / 12 / vela_s, "none")
-    report("Peak memory of the 96, in MB", many.peak_mb, "none")
+    few, many = in_vela_runs(small), in_vela_runs(large)
+    report("One of 96 designs with its chance, in Vela runs", many / 96, "1")
+    report("One of 12", few / 12, "none")
+    report("Each of the 84 further designs", (many - few) / 84, "1")
 
 
 def replay_error(file: Path, **options: object) -> float:

@@ -60,33 +60,32 @@ class CostTables:
 
     def __init__(self, problems: Problems, target: Target) -> None:
         self._problems, self._target = problems, target
-        self._tables: list[Column] = []
-        self._table_of: dict[int, Column] = {}  # By problem.
+        self._costs: dict[int, Column] = {}  # Of each problem's candidates.
         self._least_port_bytes: dict[int, float] = {}
         self._fronts = _NO_FRONTS
 
     def fronts(self, numbers: frozenset[int], byte_cycles: float) -> ParetoFronts:
         """Of these problems at least, where a byte of DRAM traffic scores `byte_cycles`."""
         missing: dict[tuple[type, Unit, int], list[int]] = {}
-        for number in sorted(numbers.difference(self._table_of)):
+        for number in sorted(numbers.difference(self._costs)):
             kernel, _, _, cores, _ = self._problems[number]
             missing.setdefault((type(kernel), kernel.unit, cores), []).append(number)
         for alike in missing.values():
-            self._tables.append(table := self._estimate(alike))
-            self._table_of.update(dict.fromkeys(alike, table))
+            table = self._estimate(alike)
+            ends = table[0].searchsorted([*alike, len(self._problems)]).tolist()
+            for number, start, end in zip(alike, ends, ends[1:], strict=False):
+                self._costs[number] = table[:, start:end]
             self._fronts = self._fronts.updated(table, len(self._problems))
         if not byte_cycles:
             return self._fronts
-        fronts = _NO_FRONTS
-        for table in self._tables:
-            fronts = fronts.updated(_with_traffic(table, byte_cycles), len(self._problems))
-        return fronts
+        table = np.hstack([self._costs[number] for number in sorted(numbers)])
+        return _NO_FRONTS.updated(_with_traffic(table, byte_cycles), len(self._problems))
 
     def corrected(
         self, fronts: ParetoFronts, errors: Mapping[int, Mapping[int, float]], byte_cycles: float
     ) -> ParetoFronts:
         """`errors` are what simulation found the cycles to be short by, by problem and choice."""
-        parts = [_with_traffic(self._candidates(number), byte_cycles) for number in sorted(errors)]
+        parts = [_with_traffic(self._costs[number], byte_cycles) for number in sorted(errors)]
         for part, number in zip(parts, sorted(errors), strict=True):
             own = Cost(*part)
             for choice, error in errors[number].items():
@@ -96,13 +95,8 @@ class CostTables:
     def least_port_bytes(self, number: int) -> float:
         """Of any candidate of a problem, whatever space it takes."""
         if number not in self._least_port_bytes:
-            self._least_port_bytes[number] = Cost(*self._candidates(number)).port_bytes.min()
+            self._least_port_bytes[number] = Cost(*self._costs[number]).port_bytes.min()
         return self._least_port_bytes[number]
-
-    def _candidates(self, number: int) -> Column:
-        table = self._table_of[number]
-        first, end = table[0].searchsorted([number, number + 1])
-        return table[:, first:end]
 
     def _estimate(self, numbers: Sequence[int]) -> Column:
         """The problems are of one kind, on one unit and as many cores."""

@@ -104,7 +104,7 @@ def _after_last_load(body: Body, prefetch: Transfer) -> Body:
     return (*body[:end], prefetch, *body[end:])
 
 
-@lru_cache(maxsize=4096)  # The designs of a sweep share most of their groups.
+@lru_cache(maxsize=16_384)  # The designs of a sweep share most of their groups.
 def _group(workload: Workload, move: Move, own: Prefetched, following: Prefetched | None) -> Group:
     outgoing_bytes = following.size_bytes if following else 0
     grouping, body = move.grouping, own.code.body

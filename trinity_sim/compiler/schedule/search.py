@@ -67,7 +67,9 @@ class _Steps(NamedTuple):
 class Search:
     def __init__(self, workload: Workload, hardware: Hardware) -> None:
         target = target_of(hardware)
-        self._workload, self._hardware, self._link = workload, hardware, target.weights_link
+        self._workload, self._hardware = workload, hardware
+        self._latency_cycles = target.weights_link.latency_cycles
+        self._weight_bytes_per_cycle = target.weights_link.bytes_per_cycle
         self._port_bytes_per_cycle = target.link.port_bytes_per_cycle
         self._routes = routes_of(workload, hardware)
         self._tables = cost_tables(self._routes.problems, target)
@@ -150,7 +152,7 @@ class Search:
 
     def _steps(self, goal: Goal) -> _Steps:
         """Of each edge's candidates, the cheapest and those that a prefetch could make so."""
-        edges, link = self._routes.edges, self._link
+        edges, latency = self._routes.edges, self._latency_cycles
         costs, starts, counts = self._fronts_for(goal.byte_cycles)
         edge = np.repeat(np.arange(self.size), counts[edges.problem])
         rows = starts[edges.problem][edge] + counting(counts[edges.problem])
@@ -163,7 +165,7 @@ class Search:
         if goal.avoids_spills:
             score += spill_penalty(cycles, edges.spilled_bytes[edge] / self._port_bytes_per_cycle)
         free_bytes = np.minimum(left_bytes, edges.wanted_bytes[edge])
-        free = np.minimum(idle, link.latency_cycles + free_bytes / link.bytes_per_cycle)
+        free = np.minimum(idle, latency + free_bytes / self._weight_bytes_per_cycle)
         free *= free_bytes > 0
 
         # A prefetch gains no more than some group after can use, or some group before can give.
@@ -171,8 +173,8 @@ class Search:
         most_saving, most_free = np.zeros((2, self._routes.states))
         np.maximum.at(most_saving, source, saving)
         np.maximum.at(most_free, target, free)
-        saving = np.minimum(saving, most_free[source] + link.latency_cycles)
-        useful = np.minimum(free, most_saving[target] + link.latency_cycles)
+        saving = np.minimum(saving, most_free[source] + latency)
+        useful = np.minimum(free, most_saving[target] + latency)
         is_first = np.diff(edge, prepend=-1) > 0
         firsts, sibling = np.flatnonzero(is_first), is_first.cumsum() - 1
         is_least = score == np.minimum.reduceat(score, firsts)[sibling]
@@ -190,7 +192,7 @@ class Search:
 
         Loading all of them early also spares a latency, which can be worth a delay before.
         """
-        rate, latency = self._link.bytes_per_cycle, self._link.latency_cycles
+        rate, latency = self._weight_bytes_per_cycle, self._latency_cycles
         saving, flowing = cost.saving_cycles, max(0, min(free_cycles - latency, cost.saving_cycles))
         overrun = max(0, latency + cost.prefetchable_bytes / rate - free_cycles)
         if free_bytes >= cost.prefetchable_bytes and saving - overrun > max(1, flowing - 1):
@@ -199,7 +201,7 @@ class Search:
 
     def _shortest_paths(self, steps: _Steps) -> list[list[_Path]]:
         """For each state. This is the compiler's innermost loop, so it spells `_prefetch` out."""
-        rate, latency = self._link.bytes_per_cycle, self._link.latency_cycles
+        rate, latency = self._weight_bytes_per_cycle, self._latency_cycles
         edges, cost = Edges(*[column[steps.edge] for column in self._routes.edges]), steps.cost
         needed = latency + cost.prefetchable_bytes / rate
         columns = edges.source, edges.target, edges.trips, cost.score, cost.saving_cycles, needed

@@ -1,9 +1,8 @@
 """What all requests share: the clock, DRAM and the host."""
 
 import math
-from contextlib import suppress
 
-from simpy.core import EmptySchedule, Environment
+from simpy.core import Environment
 from simpy.resources.resource import Release, Request, Resource
 
 from trinity_sim.hardware import Hardware
@@ -29,24 +28,23 @@ class Board:
         self.env = Environment()
         self.dram = Dram(self.env, self.link.port_bytes_per_cycle)
         self.host = Host(self.env)
+        self.cycle = 0
         self.busy_devices = 0
         self.port_bytes = 0.0  # Moved so far.
         self.events = 0  # Run so far: what simulating it has cost.
         self._is_stopped = False
 
     @property
-    def cycle(self) -> int:
-        return int(self.env.now)
-
-    @property
     def is_done(self) -> bool:
         return self.env.peek() == math.inf
 
     def run(self, until_events: float = math.inf) -> None:
-        with suppress(EmptySchedule):
-            while self.events < until_events and not self._is_stopped:
-                self.env.step()
-                self.events += 1
+        while self.events < until_events and not self._is_stopped:
+            if (cycle := self.env.peek()) == math.inf:
+                return
+            self.cycle = int(cycle)
+            self.env.step()
+            self.events += 1
 
     def stop(self) -> None:
         self._is_stopped = True

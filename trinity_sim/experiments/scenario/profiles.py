@@ -134,7 +134,7 @@ def profile_of(model: Model, hardware: Hardware, options: Options) -> Profile:
     return _profile(model, hardware, options, origins)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _profile(model: Model, hardware: Hardware, options: Options, origins: str) -> Profile:
     execution = None
     if isinstance(model.content, Metadata):
