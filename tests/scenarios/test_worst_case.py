@@ -260,3 +260,14 @@ def test_peaks_are_the_most_over_a_tenth_of_a_second(product):
     work_j = alone.energy_j - alone.energy_breakdown_j["idle"]
     assert result.peak_power_w == pytest.approx(idle_w + 21 * work_j / 0.1)
     assert result.area_mm2 == alone.area_mm2
+
+
+def test_of_two_that_hold_a_device_the_cause_is_the_one_that_was_told_to_yield(product, unit_s):
+    # "b" could stop at any stripe, but the driver asks the least urgent, which cannot.
+    streams = (
+        every(50, unit_s, "tiny", priority="high"),
+        every(50, unit_s, "striped", priority="mid"),
+        every(50, unit_s, priority="low"),
+    )
+    result = product.run(*streams, duration=50 * unit_s, overrides={"devices": 2})
+    assert result.streams[0].blocked_by.stream == "c"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from trinity_sim.experiments.scenario.profiles import Profile
-from trinity_sim.experiments.scenario.requests import Span, Turn
+from trinity_sim.experiments.scenario.requests import Rank, Span, Turn
 from trinity_sim.results.scenario import Blocker
 
 _NEGLIGIBLE = 1e-3  # Of the latency.
@@ -19,8 +19,13 @@ class Mix(NamedTuple):
 
 
 def blocker_of(span: Span, turns: Sequence[Turn], clock_hz: float) -> Blocker | None:
-    """The stream that held a device longest while the request had none, and its longest layer."""
+    """The stream that held a device longest while the request had none, and its longest layer.
+
+    Of several that each held one throughout, it is the least urgent, which is told to yield.
+    """
     by_stream: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    held_cycles: Counter[str] = Counter()
+    ranks: dict[str, Rank] = {}
     waits = list(_waits(span, turns))
     for turn in turns:
         pace = (turn.to_cycle - turn.from_cycle) / max(1, turn.end_cycle - turn.start_cycle)
@@ -32,14 +37,18 @@ def blocker_of(span: Span, turns: Sequence[Turn], clock_hz: float) -> Blocker | 
                 )
                 layers = dict(turn.profile.layer_cycles(since, until)) or {"": 1}
                 share = (end - start) / sum(layers.values())
-                by_stream[turn.request.queue.stream.name].update(
-                    {name: round(cycles * share) for name, cycles in layers.items()}
-                )
-    name = max(sorted(by_stream), key=lambda each: by_stream[each].total(), default=None)
-    if name is None or by_stream[name].total() < _NEGLIGIBLE * span.cycles:
-        return None
+                name = turn.request.queue.stream.name
+                by_stream[name].update({key: round(own * share) for key, own in layers.items()})
+                held_cycles[name] += end - start
+                ranks[name] = turn.request.rank
     # On several devices, a stream may hold more than one.
-    cycles = min(by_stream[name].total(), sum(end - start for start, end in waits))
+    waited_cycles = sum(end - start for start, end in waits)
+    cycles, _, name = max(
+        ((min(held_cycles[each], waited_cycles), ranks[each], each) for each in ranks),
+        default=(0, None, ""),
+    )
+    if not cycles or cycles < _NEGLIGIBLE * span.cycles:
+        return None
     ((layer, layer_cycles),) = by_stream[name].most_common(1)
     return Blocker(name, layer or None, cycles / clock_hz, min(cycles, layer_cycles) / clock_hz)
 
