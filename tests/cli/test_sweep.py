@@ -112,7 +112,6 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
     [
         ("--vary dla.colums=8", 'Did you mean "dla.columns"'),
         ("--target-fps 1 --confidence 90", "as in 0.9 or 90%"),
-        ("--measurements m.csv", "give a sweep a target"),
         ("--vary clock", "has no values"),
         ("--vary batch=1 --vary batch=2", "varied twice"),
         ("--json missing/out.json", "folder does not exist"),
@@ -122,3 +121,10 @@ def test_refusals(sweep, options, message):
     result = sweep(options)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_measurements_without_a_range_are_refused_and_the_other_outputs_kept(sweep, tmp_path):
+    saved, table = tmp_path / "sweep.json", tmp_path / "measure.csv"
+    result = sweep("--vary clock=1GHz,2GHz --json", saved, "--measurements", table)
+    assert result.exit_code == 2 and "follows from a range" in result.stderr
+    assert len(json.loads(saved.read_text())["points"]) == 2 and not table.exists()

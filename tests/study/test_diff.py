@@ -100,3 +100,11 @@ def test_another_kind_of_result_is_no_baseline(tmp_path):
     (saved := tmp_path / "sizes.json").write_text(json.dumps(result.to_dict()))
     with pytest.raises(trinity_sim.TrinitySimError, match="not the whole result of a run"):
         trinity_sim.diff(saved, "keyword-spotter")
+
+
+def test_a_baseline_that_takes_no_time_is_refused(tmp_path):
+    run = trinity_sim.simulate("keyword-spotter", check_ranges=False).to_dict()
+    run["totals"]["latency_s"] = 0
+    (saved := tmp_path / "run.json").write_text(json.dumps(run))
+    with pytest.raises(TrinitySimError, match="not the whole result of a run"):
+        trinity_sim.diff(saved, "keyword-spotter")

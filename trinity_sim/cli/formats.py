@@ -29,6 +29,13 @@ def answer(
 
     `other_files` are paths with their contents, and the `note` ends the summary.
     """
+    if "measurements" in paths and not getattr(result, "uncertainty", None):
+        # The work is done, so its other outputs are not lost.
+        others = {form: path for form, path in paths.items() if form != "measurements"}
+        answer(result, others, rows, full=full, other_files=other_files, note=note)
+        raise TrinitySimError(
+            "--measurements follows from a range. Drop --no-ranges, or give a sweep a target."
+        )
     text = to_text(result, full=full)
     deliver(
         f"{text}\n{paragraph(note)}" if note else text,
@@ -76,10 +83,5 @@ def _render(form: str, result: Any, rows: Iterable[object]) -> str:
         case "program":
             return str(result.program_text())
         case "measurements":
-            if not result.uncertainty:
-                raise TrinitySimError(
-                    "--measurements follows from a range. Drop --no-ranges, or give a sweep a "
-                    "target."
-                )
             return str(result.uncertainty.measurements_csv)
     raise AssertionError(f"no option writes {form}")

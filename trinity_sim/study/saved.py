@@ -31,6 +31,8 @@ def read_run(path: str | os.PathLike[str]) -> Run | None:
         saved = json.loads(data)
         if (version := saved["schema_version"]) != SCHEMA_VERSION:
             raise TrinitySimError(f"{name} has schema_version {version}. Update trinity-sim.")
+        if not saved["totals"]["latency_s"] > 0:
+            raise ValueError("Every run takes time.")
         return _run(saved)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise TrinitySimError(
