@@ -47,9 +47,9 @@ def scenario_advice(
         schedule = others.pop("schedule", product.options.schedule)
         options = replace(product.options, schedule=schedule, scenario_changes=(*others.items(),))
         changes.append(change)
-        trials.append(Trial(0, design, options))
+        trials.append(Trial(0, design, options, ranges=bool(product.demands.confidence)))
     with study_of([product], jobs=jobs) as study:
-        outcomes = study.judged("advice", trials, product.demands)
+        outcomes = study.outcomes("advice", trials)
     advice = [
         _advice(change, trial.hardware, outcome, product, result)
         for change, trial, outcome in zip(changes, trials, outcomes, strict=True)
