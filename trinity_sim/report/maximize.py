@@ -67,19 +67,20 @@ def _goal(result: LargestModel) -> str:
 
 def _metrics(result: LargestModel, chosen: TriedSize, design: ChosenDesign) -> Iterator[Metric]:
     yield from verdict.chance(result, result.uncertainty)
-    if design.headroom is not None:
+    at_least, at_most = words.at_least(design.lower_bound), words.at_most(design.lower_bound)
+    if spare := headroom(design.headroom, design.lower_bound):
         on_model = f"on {design.limiting_model}" if result.models[1:] else ""
-        yield Metric("Headroom", headroom(design.headroom), on_model)
+        yield Metric("Headroom", spare, on_model)
     if (speed := chosen.fps or chosen.tokens_per_s) and chosen.latency_s:
         yield Metric(
             "Latency" if chosen.fps else "First token",
-            duration(chosen.latency_s),
-            f"{number(speed)} {'frames' if chosen.fps else 'tokens'} a second",
+            at_least + duration(chosen.latency_s),
+            f"{at_most}{number(speed)} {'frames' if chosen.fps else 'tokens'} a second",
             verdict.span(chosen.latency_s, chosen.latency_range_s),
         )
     yield Metric(
         "Memory",
-        size(chosen.dram_footprint_bytes or 0),
+        at_least + size(chosen.dram_footprint_bytes or 0),
         "in the DRAM pool" if design.fits_pool else "OVER the DRAM pool",
     )
 
@@ -99,6 +100,8 @@ def _sizes(result: LargestModel) -> Section:
     def outcome(tried: TriedSize) -> Judged:
         if tried.latency_s is None and tried.dram_footprint_bytes is None:
             return Judged("cannot run", "fail")
+        if tried.lower_bound:
+            return Judged("a lower bound", "fail")
         said = {"pass": "passes", "doubtful": "doubtful"}.get(tried.standing or "", "fails")
         return Judged(said, tried.standing)
 
@@ -111,7 +114,7 @@ def _sizes(result: LargestModel) -> Section:
         *(Column(key, partial(_label, key), "name") for key in result.varied),
         Column("result", outcome, "text"),
         Column("chance", lambda each: optional(chance, each.pass_probability)),
-        Column("headroom", lambda each: optional(headroom, each.headroom)),
+        Column("headroom", lambda each: headroom(each.headroom, each.lower_bound)),
         Column(time, lambda each: optional(duration, each.latency_s)),
         Column("fps", lambda each: optional(number, each.fps)),
         Column("tokens/s", lambda each: optional(number, each.tokens_per_s)),

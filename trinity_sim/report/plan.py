@@ -108,12 +108,12 @@ def _metrics(plan: Plan) -> Iterator[Metric]:
     fit = "in" if design.fits_pool else "OVER"
     yield Metric(
         "Memory",
-        size(design.dram_footprint_bytes),
+        words.at_least(design.lower_bound) + size(design.dram_footprint_bytes),
         f"{fit} a DRAM pool of {size(design.pool_bytes)}",
         tone=None if design.fits_pool else "fail",
     )
-    if design.headroom is not None:
-        yield Metric("Headroom", headroom(design.headroom), "at the single time")
+    if spare := headroom(design.headroom, design.lower_bound):
+        yield Metric("Headroom", spare, "at the single time")
 
 
 def _design(plan: Plan) -> Section:
@@ -198,7 +198,7 @@ def _alternatives(plan: Plan) -> Iterator[Section]:
         Column("mm2", lambda each: optional(number, each.area_mm2)),
         Column("peak W", lambda each: optional(number, each.peak_power_w)),
         Column("chance", lambda each: optional(chance, each.pass_probability)),
-        Column("headroom", lambda each: optional(headroom, each.headroom)),
+        Column("headroom", lambda each: headroom(each.headroom, plan.verdict.lower_bound)),
         Column("why it lost", lambda each: each.reason, "prose"),
     ]
     left_out = f"The nearest {_NEAREST} of {len(rows):,}; --all shows all."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from trinity_sim.document.table import Judged
-from trinity_sim.document.words import percent
+from trinity_sim.document.words import at_most, percent
 from trinity_sim.results.sweep import Sweep, SweepPoint
 
 
@@ -62,5 +62,7 @@ def as_typed(key: str, label: str) -> str:
     return label if key == "hardware" else label.replace(" ", "")
 
 
-def headroom(share: float) -> str:
-    return f"-{percent(-share)}" if share < 0 else percent(share)
+def headroom(share: float | None, is_lower_bound: bool) -> str | None:
+    if share is None:
+        return None
+    return at_most(is_lower_bound) + (f"-{percent(-share)}" if share < 0 else percent(share))

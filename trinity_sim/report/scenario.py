@@ -100,7 +100,7 @@ def advice_section(result: ScenarioResult) -> Iterator[Section]:
             Column("change", lambda each: each.change, "prose"),
             Column("then", then, "text"),
             Column("chance", lambda each: optional(words.chance, each.pass_probability)),
-            Column("headroom", lambda each: optional(points.headroom, each.headroom)),
+            Column("headroom", lambda each: points.headroom(each.headroom, result.lower_bound)),
             Column("area", added_area),
             Column("why", lambda each: each.reason, "prose", FULL),
         ],
@@ -148,11 +148,11 @@ def _metrics(result: ScenarioResult) -> Iterator[Metric]:
             waits = f", which waits for {blocker.stream}'s layer {blocker.layer}"
         spare = duration(tightest.allowed_s - tightest.taken_s)
         yield Metric("Tightest", f"{spare} to spare", f"for {tightest.name}{waits}")
-    if result.headroom is not None:
+    if room := points.headroom(result.headroom, result.lower_bound):
         way = "the chip may be so much slower"
-        if result.headroom < 0:
+        if (result.headroom or 0) < 0:
             way = "all work would have to take so much less time"
-        yield Metric("Headroom", points.headroom(result.headroom), f"at the single time: {way}")
+        yield Metric("Headroom", room, f"at the single time: {way}")
     failed = sum(stream.missed + stream.cancelled + stream.dropped for stream in streams)
     submitted = words.counted(sum(stream.submitted for stream in streams), "request")
     yield Metric("Late or lost", at_least + count(failed), f"of {submitted}, as it is written")

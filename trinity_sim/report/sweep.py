@@ -72,9 +72,9 @@ def _metrics(sweep: Sweep, chosen: ChosenDesign) -> Iterator[Metric]:
     limiting = next(point for point in points if point.model == chosen.limiting_model)
     on_model = f" on {limiting.model}" if points[1:] else ""
     yield from verdict.chance(chosen, chosen.uncertainty)
-    if chosen.headroom is not None:
+    if spare := headroom(chosen.headroom, chosen.lower_bound):
         against = "against the target" if limiting.speed else "at the tightest limit"
-        yield Metric("Headroom", headroom(chosen.headroom), against + on_model)
+        yield Metric("Headroom", spare, against + on_model)
     if limiting.speed and limiting.latency_s:
         speed = f"{number(limiting.speed)} {'frames' if limiting.fps else 'tokens'} a second"
         if bounds := verdict.span(limiting.tokens_per_s, chosen.tokens_per_s_range, number):
@@ -94,7 +94,8 @@ def _metrics(sweep: Sweep, chosen: ChosenDesign) -> Iterator[Metric]:
         fit = "with its queues growing"
     if points[1:]:
         fit += ", for the largest model"
-    yield Metric("Memory", size(max(point.dram_footprint_bytes or 0 for point in points)), fit)
+    most_bytes = max(point.dram_footprint_bytes or 0 for point in points)
+    yield Metric("Memory", words.at_least(chosen.lower_bound) + size(most_bytes), fit)
 
 
 def _facts(sweep: Sweep, chosen: ChosenDesign) -> Iterator[Fact]:
@@ -184,7 +185,7 @@ def _cost_columns(sweep: Sweep) -> list[Column[SweepPoint]]:
     finer = PAGE if goal(sweep) else SUMMARY  # The terminal has no room for these beside a chance.
     return [
         Column("chance", lambda point: optional(chance, point.pass_probability)),
-        Column("headroom", lambda point: optional(headroom, point.headroom), level=PAGE),
+        Column("headroom", lambda point: headroom(point.headroom, point.lower_bound), level=PAGE),
         Column(time, lambda point: optional(duration, point.latency_s)),
         Column("80% range", lambda p: verdict.span(p.latency_s, p.latency_range_s), "text", PAGE),
         Column("fps", lambda point: optional(number, point.fps)),

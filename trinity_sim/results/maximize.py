@@ -21,6 +21,7 @@ class TriedSize(Verdict):
     tokens_per_s: float | None
     headroom: float | None
     dram_footprint_bytes: int | None
+    lower_bound: bool  # Some work is unknown, so it meets no target.
     reason: str | None  # Why it has not passed.
 
 

@@ -87,6 +87,7 @@ class ChosenDesign(Verdict):
     summed_footprint_bytes: int
     power_w: float | None  # Of the model that takes the most.
     overloaded: bool
+    lower_bound: bool  # Some model's work is unknown, so times and sizes can only be larger.
     break_even: Table[BreakEven] = field(default_factory=Table)  # At the single time.
     latency_range_s: Range | None = None  # Of `limiting_model`, unless that is a scenario.
     tokens_per_s_range: Range | None = None

@@ -107,8 +107,8 @@ def _tip(sweep: Sweep, point: SweepPoint) -> str:
     elif point.latency_s:
         costs.append(f"slowest request {duration(point.latency_s)}")
     judged = [outcome(point).text]
-    if point.headroom is not None:
-        judged.append(f"headroom {headroom(point.headroom)}")
+    if spare := headroom(point.headroom, point.lower_bound):
+        judged.append(f"headroom {spare}")
     if point.pass_probability is not None:
         judged.append(f"chance {chance(point.pass_probability, sweep.confidence)}")
     model = f"{point.model}: " if sweep.models[1:] else ""
