@@ -5,17 +5,19 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections import deque
-from collections.abc import Generator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
 
 from trinity_sim.errors import TrinitySimError
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.study.trials import (
+    Backend,
     Chunk,
     Finished,
     Trial,
@@ -25,52 +27,80 @@ from trinity_sim.study.trials import (
     perform_chunk,
 )
 
-_worker_experiments: list[Experiment[Any]] = []
-
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def run_locally(
-    experiments: Sequence[Experiment[Any]], workers: int, trials: Sequence[Trial]
-) -> Generator[Finished, None, None]:
-    chunks = chunks_of(trials, workers)
-    if min(workers, len(chunks)) > 1:
-        yield from _in_processes(experiments, min(workers, len(chunks)), chunks)
-        return
-    for chunk in chunks:
-        for place, trial in chunk.items():
-            yield [(place, perform(experiments[trial.experiment], trial))]
+@contextmanager
+def on_this_machine(experiments: Sequence[Experiment[Any]], jobs: int) -> Iterator[Backend]:
+    with closing(_Workers(experiments, jobs)) as workers:
+        yield workers.run
 
 
-def _in_processes(
-    experiments: Sequence[Experiment[Any]], workers: int, chunks: Sequence[Chunk]
-) -> Generator[Finished, None, None]:
-    # A fork starts with the modules imported and the models parsed.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    stopped, stop = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (experiments, stopped))
-    shares = _shares_of(chunks, workers)
-    with stopped, stop, pool:
+class _Workers:
+    """They last for a whole study, since each remembers what it has compiled.
+
+    A library's pool would give a chunk to any idle worker, and not to the one that is ready for it.
+    """
+
+    def __init__(self, experiments: Sequence[Experiment[Any]], jobs: int) -> None:
+        self._experiments, self._jobs = experiments, jobs
+        self._processes: dict[Connection, BaseProcess] = {}
+
+    def run(self, trials: Sequence[Trial]) -> Generator[Finished, None, None]:
+        chunks = chunks_of(trials, self._jobs)
+        count = min(self._jobs, len(chunks))
+        if count > 1 or (count and self._processes):
+            yield from self._in_processes(_shares_of(chunks, count))
+            return
+        for chunk in chunks:
+            for place, trial in chunk.items():
+                yield [(place, perform(self._experiments[trial.experiment], trial))]
+
+    def close(self) -> None:
+        for process in self._processes.values():
+            process.kill()
+        while self._processes:
+            connection, process = self._processes.popitem()
+            process.join()
+            connection.close()
+
+    def _in_processes(self, shares: Sequence[deque[Chunk]]) -> Generator[Finished, None, None]:
+        while len(self._processes) < len(shares):
+            self._start()
+        busy = dict(zip(self._processes, shares, strict=False))
         try:
-            # One chunk at a time from each share, so the next goes to the worker that is free.
-            running = {pool.submit(_work, share.popleft()): share for share in shares}
-            while running:
-                future = next(as_completed(running))
-                finished, own = future.result(), running.pop(future)
-                if any(shares):
-                    chunk = own.popleft() if own else max(shares, key=len).pop()
-                    running[pool.submit(_work, chunk)] = own
+            for worker, own in busy.items():
+                worker.send(own.popleft())
+            while busy:
+                worker = cast(Connection, wait(list(busy))[0])
+                if isinstance(finished := worker.recv(), Exception):
+                    raise finished
+                if own := busy[worker]:
+                    worker.send(own.popleft())
+                elif longest := max(shares, key=len):
+                    worker.send(longest.pop())
+                else:
+                    del busy[worker]
                 yield finished
-        except BrokenProcessPool:
+        except (EOFError, ConnectionError):
             raise TrinitySimError(
                 "a worker process died, perhaps for lack of memory. Try fewer --jobs; with "
                 "--store the sweep goes on from where it was."
             ) from None
-        except BaseException:
-            stop.send(None)
-            raise
+        finally:
+            if busy:  # Or a later batch would get their answers.
+                self.close()
+
+    def _start(self) -> None:
+        # A fork starts with the modules imported and the models parsed.
+        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(self._experiments, theirs), daemon=True)
+        with theirs:
+            process.start()
+        self._processes[ours] = process
 
 
 def _shares_of(chunks: Sequence[Chunk], workers: int) -> list[deque[Chunk]]:
@@ -85,18 +115,24 @@ def _shares_of(chunks: Sequence[Chunk], workers: int) -> list[deque[Chunk]]:
     return shares
 
 
-def _start_worker(experiments: Sequence[Experiment[Any]], stopped: Connection) -> None:
-    _worker_experiments[:] = experiments
+def _serve(experiments: Sequence[Experiment[Any]], parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=_end_with_parent, args=(stopped,), daemon=True).start()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):  # The parent has gone.
+        while True:
+            parent.send(_answer(experiments, parent.recv()))
 
 
-def _end_with_parent(stopped: Connection) -> None:
+def _answer(experiments: Sequence[Experiment[Any]], chunk: Chunk) -> Finished | Exception:
+    try:
+        return perform_chunk(experiments[experiment_of(chunk)], chunk)
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        return error
+
+
+def _end_with_parent() -> None:
     """Without this, the workers of a killed sweep would wait for work for ever."""
     if parent := multiprocessing.parent_process():
-        wait([parent.sentinel, stopped])
+        parent.join()
         os._exit(1)
-
-
-def _work(chunk: Chunk) -> Finished:
-    return perform_chunk(_worker_experiments[experiment_of(chunk)], chunk)

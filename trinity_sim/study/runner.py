@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from trinity_sim.errors import TrinitySimError
@@ -12,7 +11,7 @@ from trinity_sim.experiments.demands import Demands
 from trinity_sim.experiments.experiment import Experiment
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import could_pass
-from trinity_sim.study.local import available_cores, run_locally
+from trinity_sim.study.local import available_cores, on_this_machine
 from trinity_sim.study.store import UNCERTAINTIES, Store, key_of
 from trinity_sim.study.trials import Backend, Trial
 from trinity_sim.uncertainty.explanation import with_form
@@ -86,7 +85,7 @@ def study_of(
         raise TrinitySimError(f"--jobs {jobs}: give a whole number of processes, at least 1.")
     opened: AbstractContextManager[Backend]
     if scheduler is None:
-        opened = nullcontext(partial(run_locally, experiments, jobs or available_cores()))
+        opened = on_this_machine(experiments, jobs or available_cores())
     else:
         from trinity_sim.study.cluster import on_cluster
 

@@ -2,6 +2,7 @@ import errno
 import multiprocessing
 import os
 import signal
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -112,3 +113,24 @@ def test_a_dead_worker_is_a_clear_error(model):
 def test_a_file_is_no_store(model):
     with pytest.raises(TrinitySimError, match="folder cannot be made"):
         sweep(model, store=model)
+
+
+def test_the_same_workers_serve_every_stage_and_end_with_the_sweep(model):
+    before, seen = set(multiprocessing.active_children()), {}
+
+    def note_workers(progress):
+        if progress.done:
+            seen[progress.stage] = set(multiprocessing.active_children()) - before
+
+    sweep(model, GRID, target_fps=60, jobs=2, progress=note_workers)
+    assert len(seen["points"]) == 2
+    assert seen["probabilities"] == seen["break-even"] == seen["points"]
+    assert set(multiprocessing.active_children()) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a forked worker has the patch")
+def test_a_fault_in_a_worker_reaches_the_caller_with_its_place(model, monkeypatch):
+    monkeypatch.setattr("trinity_sim.study.trials.perform", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as fault:
+        sweep(model, GRID, jobs=2)
+    assert "perform_chunk" in fault.value.__notes__[0]
