@@ -29,6 +29,7 @@ def measure(grid: dict[str, list[str]], rounds: int) -> None:
 def main() -> None:
     measure(GRID, rounds=15)
     # Start-up, which no second core shares, counts for less here.
+    measure(GRID | {"dla.rows": ["32", "64"]}, rounds=9)
     measure(GRID | {"dla.rows": ["16", "32", "64", "128"]}, rounds=7)
 
 
