@@ -34,6 +34,8 @@ def available_cores() -> int:
 
 @contextmanager
 def on_this_machine(experiments: Sequence[Experiment[Any]], jobs: int) -> Iterator[Backend]:
+    if multiprocessing.current_process().daemon:  # As a pool's worker is. It may start no others.
+        jobs = 1
     with closing(_Workers(experiments, jobs)) as workers:
         yield workers.run
 
@@ -67,8 +69,14 @@ class _Workers:
             connection.close()
 
     def _in_processes(self, shares: Sequence[deque[Chunk]]) -> Generator[Finished, None, None]:
-        while len(self._processes) < len(shares):
-            self._start()
+        try:
+            while len(self._processes) < len(shares):
+                self._start()
+        except OSError as error:
+            raise TrinitySimError(
+                f"only {len(self._processes)} of {len(shares)} worker processes could be started "
+                f"({error.strerror}). Try fewer --jobs."
+            ) from None
         busy = dict(zip(self._processes, shares, strict=False))
         try:
             for worker, own in busy.items():

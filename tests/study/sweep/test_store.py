@@ -134,3 +134,23 @@ def test_a_fault_in_a_worker_reaches_the_caller_with_its_place(model, monkeypatc
     with pytest.raises(ZeroDivisionError) as fault:
         sweep(model, GRID, jobs=2)
     assert "perform_chunk" in fault.value.__notes__[0]
+
+
+def test_a_sweep_runs_in_a_worker_of_the_callers_own_pool(model):
+    with multiprocessing.Pool(1) as pool:
+        assert pool.apply(sweep, (model, GRID), {"jobs": 2}) == sweep(model, GRID, jobs=1)
+
+
+def test_more_jobs_than_the_system_allows_are_a_clear_error(model, monkeypatch):
+    before = set(multiprocessing.active_children())
+    start, room = multiprocessing.process.BaseProcess.start, iter(range(2))
+
+    def start_until_full(process):
+        if next(room, None) is None:
+            raise OSError(errno.EMFILE, "Too many open files")
+        start(process)
+
+    monkeypatch.setattr(multiprocessing.process.BaseProcess, "start", start_until_full)
+    with pytest.raises(TrinitySimError, match=r"only 2 of 4 .*open files\). Try fewer --jobs"):
+        sweep(model, GRID, jobs=4)
+    assert set(multiprocessing.active_children()) == before
