@@ -143,19 +143,17 @@ class Repricer:
 
 def _chosen_candidates(compilation: Compilation) -> Column:
     """The values of a CandidateTable, with an entry for each group."""
-    problems, array = (
-        problems_of(compilation.workload.source),
-        target_of(compilation.hardware).array,
-    )
+    problems = problems_of(compilation.workload.source)
+    array = target_of(compilation.hardware).array
     wanted = [(problems.number(each.problem), each.cost.choice) for each in compilation.choices]
     by_kind: dict[type[Kernel], list[tuple[int, int]]] = defaultdict(list)
     for number, choice in dict.fromkeys(wanted):
         by_kind[type(problems[number].kernel)].append((number, choice))
     chosen: dict[tuple[int, int], Column] = {}
     for alike in by_kind.values():
-        table = candidate_table(problems, list(dict(alike)), array)
+        table = candidate_table(problems, sorted({number for number, _ in alike}), array)
         for number, choice in alike:
-            row = np.argmax((table.problem == number) & (table.choice == choice))
+            (row,) = np.flatnonzero((table.problem == number) & (table.choice == choice))
             chosen[number, choice] = table.values[:, row]
     return np.column_stack([chosen[each] for each in wanted])
 

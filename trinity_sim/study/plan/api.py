@@ -30,9 +30,7 @@ from trinity_sim.study.plan.search import SMALL_SPACE, Search
 from trinity_sim.study.plan.space import Space
 from trinity_sim.study.runner import Progress, study_of
 from trinity_sim.study.sweep.axes import Vary, parse_axes
-from trinity_sim.study.sweep.candidates import (
-    with_running_total,
-)
+from trinity_sim.study.sweep.candidates import with_running_total
 from trinity_sim.study.sweep.grid import check_grid
 from trinity_sim.study.sweep.subjects import Targets, load_experiments, sources_of
 

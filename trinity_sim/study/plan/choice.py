@@ -18,10 +18,9 @@ _FAIR_CHANCE, _LEAST_CHANCE = 0.15, 0.01  # Of passing, for a design to be tried
 
 def choose(search: Search, goal: Goal) -> Tried:
     """The least design that passes, or else the closest."""
-    # Past the area cap, the smallest design that passes is the closest.
-    aim = (
-        replace(goal, caps=replace(goal.caps, area_mm2=None)) if goal.objective == "area" else goal
-    )
+    aim = goal
+    if goal.objective == "area":  # Past the area cap, the smallest that passes is the closest.
+        aim = replace(goal, caps=replace(goal.caps, area_mm2=None))
     if aim.caps:
         _find_passing(search, aim, _FAIR_CHANCE)
         _get_under_caps(search, aim)

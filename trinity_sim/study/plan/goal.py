@@ -10,9 +10,7 @@ from trinity_sim.experiments.demands import Caps, Demands
 from trinity_sim.experiments.verdict import judge, needed_ratio, time_ratio, within_caps
 from trinity_sim.results.record import Verdict
 from trinity_sim.study.plan.space import Point
-from trinity_sim.study.sweep.candidates import (
-    Candidate,
-)
+from trinity_sim.study.sweep.candidates import Candidate
 
 EVEN_CHANCE = 0.5
 

@@ -12,9 +12,7 @@ from trinity_sim.study.plan.goal import Changes, Goal, Measure, Tried, relaxed
 from trinity_sim.study.plan.space import Point, Space
 from trinity_sim.study.plan.surrogate import Surrogate
 from trinity_sim.study.runner import Study
-from trinity_sim.study.sweep.candidates import (
-    run_designs,
-)
+from trinity_sim.study.sweep.candidates import run_designs
 from trinity_sim.uncertainty.distribution import Vector
 
 SMALL_SPACE = 2_000  # Designs. Up to here, each one is simulated or ruled out.
@@ -54,9 +52,8 @@ class Search:
         batch = []
         for goal in goals:
             point, score = self._most_promising(goal)
-            if math.exp(score) > (
-                least_saving if self.best(goal) else least_chance**_CHANCE_EXPONENT
-            ):
+            least = least_saving if self.best(goal) else least_chance**_CHANCE_EXPONENT
+            if math.exp(score) > least:
                 batch.append((point, goal.changes))
         self.simulate(list(dict.fromkeys(batch)))
         return bool(batch)
@@ -150,9 +147,8 @@ class Search:
                 scores += self._forecast(which, goal).log_chance_below(limit)
         scores *= _CHANCE_EXPONENT
         cost = self._forecast(goal.objective, goal)
-        if (
-            goal.objective != "area"
-        ):  # Bandwidth draws no power, so without this any amount would do.
+        # Bandwidth draws no power, so without this any amount would do.
+        if goal.objective != "area":
             area = self._forecast("area", goal).mean - math.log(best.area_mm2 if best else 1)
             cost = cost._replace(mean=cost.mean + _AREA_WEIGHT * area)
         done = [self._surrogate.rows[p] for p, changes in self.tried if changes == goal.changes]

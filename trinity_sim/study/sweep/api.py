@@ -26,10 +26,7 @@ from trinity_sim.results.sweep import ChosenDesign, Sweep, SweepPoint
 from trinity_sim.study.runner import Progress, Study, study_of
 from trinity_sim.study.sweep.axes import Vary, parse_axes
 from trinity_sim.study.sweep.break_even import break_evens
-from trinity_sim.study.sweep.candidates import (
-    Candidate,
-    run_designs,
-)
+from trinity_sim.study.sweep.candidates import Candidate, run_designs
 from trinity_sim.study.sweep.chips import column_of, is_by_chips
 from trinity_sim.study.sweep.choice import choose
 from trinity_sim.study.sweep.grid import check_grid, designs_of

@@ -8,11 +8,7 @@ from trinity_sim.experiments.demands import Demands
 from trinity_sim.experiments.outcome import Outcome
 from trinity_sim.experiments.verdict import judge, time_ratio
 from trinity_sim.study.runner import Study
-from trinity_sim.study.sweep.candidates import (
-    Candidate,
-    add_ranges,
-    growing_batches,
-)
+from trinity_sim.study.sweep.candidates import Candidate, add_ranges, growing_batches
 
 _FIRST_BATCH = 4
 
