@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 from trinity_sim.compiler.kernels.base import Code, Problem
 from trinity_sim.compiler.lower.workload import Workload
+from trinity_sim.compiler.schedule.memos import weak_lru_cache
 from trinity_sim.compiler.schedule.residency import Move
 from trinity_sim.compiler.schedule.search import Choice
 from trinity_sim.hardware import Target
@@ -104,7 +105,7 @@ def _after_last_load(body: Body, prefetch: Transfer) -> Body:
     return (*body[:end], prefetch, *body[end:])
 
 
-@lru_cache(maxsize=16_384)  # The designs of a sweep share most of their groups.
+@weak_lru_cache(maxsize=16_384)  # The designs of a sweep share most of their groups.
 def _group(workload: Workload, move: Move, own: Prefetched, following: Prefetched | None) -> Group:
     outgoing_bytes = following.size_bytes if following else 0
     grouping, body = move.grouping, own.code.body

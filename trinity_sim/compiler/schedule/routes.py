@@ -15,6 +15,7 @@ from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.caching import CacheModel
 from trinity_sim.compiler.schedule.groupings import groupings_of
 from trinity_sim.compiler.schedule.groups import Grouping
+from trinity_sim.compiler.schedule.memos import weak_lru_cache
 from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
 from trinity_sim.graph import Graph
 from trinity_sim.hardware import Hardware, Stage, Target, target_of
@@ -114,7 +115,7 @@ def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[i
     return Residency(workload), problems_of(workload.source), _wanted_bytes(workload)
 
 
-@lru_cache(maxsize=256)  # A scenario with its ranges needs about 20 for each capacity.
+@weak_lru_cache(maxsize=256)  # A scenario with its ranges needs about 20 for each capacity.
 def _routes(workload: Workload, capacities: tuple[int, ...], cached: Target | None) -> Routes:
     """`cached` is the design, if it has a cache."""
     cache = CacheModel(workload, cached.hardware) if cached else None
