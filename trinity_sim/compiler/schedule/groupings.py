@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.chains import Cuts, chains_up_to
@@ -13,7 +12,6 @@ from trinity_sim.work import Unit
 _CORE_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 
-@lru_cache(maxsize=32)
 def groupings_of(workload: Workload) -> list[list[Grouping]]:
     """For each task, the groupings that start with it. The first is that task alone."""
     groupings = [[single(workload, index)] for index in range(len(workload.tasks))]

@@ -65,20 +65,20 @@ class Residency:
 
     def __init__(self, workload: Workload) -> None:
         self._ports = {*workload.graph.inputs, *workload.graph.outputs}
-        self._groupings = groupings_of(workload)
-        longest = max(each.end - each.start for own in self._groupings for each in own)
+        self.groupings = groupings_of(workload)
+        longest = max(each.end - each.start for own in self.groupings for each in own)
         self._copies = dict(_copies(workload, longest))
         self._ending: list[list[_Copy]] = [[] for _ in workload.tasks]
         for copy in self._copies.values():
             self._ending[copy.last_use].append(copy)
-        self._uses = [list(map(self._uses_of, own)) for own in self._groupings]
+        self._uses = [list(map(self._uses_of, own)) for own in self.groupings]
         self._known: dict[tuple[int, OnChip], list[Move]] = {}
 
     def moves_from(self, cut: int, before: OnChip) -> list[Move]:
         if (cut, before) not in self._known:
             self._known[cut, before] = [
                 move
-                for grouping, uses in zip(self._groupings[cut], self._uses[cut], strict=True)
+                for grouping, uses in zip(self.groupings[cut], self._uses[cut], strict=True)
                 for move in _moves(grouping, uses, before)
             ]
         return self._known[cut, before]

@@ -13,7 +13,6 @@ from trinity_sim.compiler.kernels.base import Places, Problem
 from trinity_sim.compiler.kernels.table import Column
 from trinity_sim.compiler.lower.workload import Workload
 from trinity_sim.compiler.schedule.caching import CacheModel
-from trinity_sim.compiler.schedule.groupings import groupings_of
 from trinity_sim.compiler.schedule.groups import Grouping
 from trinity_sim.compiler.schedule.memos import weak_lru_cache
 from trinity_sim.compiler.schedule.residency import Move, OnChip, Residency
@@ -112,7 +111,8 @@ def problems_of(source: Graph) -> Problems:
 
 @lru_cache(maxsize=32)
 def _for_all_capacities(workload: Workload) -> tuple[Residency, Problems, list[int]]:
-    return Residency(workload), problems_of(workload.source), _wanted_bytes(workload)
+    residency = Residency(workload)
+    return residency, problems_of(workload.source), _wanted_bytes(workload, residency.groupings)
 
 
 @weak_lru_cache(maxsize=256)  # A scenario with its ranges needs about 20 for each capacity.
@@ -122,7 +122,7 @@ def _routes(workload: Workload, capacities: tuple[int, ...], cached: Target | No
     residency, problems, wanted_bytes = _for_all_capacities(workload)
 
     rooms: dict[Grouping, _Room] = {}
-    for cut, groupings in enumerate(groupings_of(workload)):
+    for cut, groupings in enumerate(residency.groupings):
         capacity = free_bytes_at(cut, workload, capacities)
         rooms.update((each, _Room.of(each, capacity, wanted_bytes)) for each in groupings)
     reached: list[dict[OnChip, None]] = [{OnChip(): None} for _ in range(len(workload.tasks) + 1)]
@@ -181,11 +181,11 @@ def _most_promising(states: list[OnChip], cut: int) -> list[OnChip]:
     return smallest + evenly_spaced + largest
 
 
-def _wanted_bytes(workload: Workload) -> list[int]:
+def _wanted_bytes(workload: Workload, groupings: list[list[Grouping]]) -> list[int]:
     """At each cut. Only groups on the DLA, and in the same loop, prefetch for one another."""
     wanted, tasks = [0] * (len(workload.tasks) + 1), workload.tasks
     for cut in range(1, len(tasks)) if workload.fused else ():
         before, after = tasks[cut - 1 : cut + 1]
         if before.loop == after.loop:
-            wanted[cut] = max(g.kernel.prefetchable_bytes for g in groupings_of(workload)[cut])
+            wanted[cut] = max(g.kernel.prefetchable_bytes for g in groupings[cut])
     return wanted
