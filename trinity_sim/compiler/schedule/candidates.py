@@ -24,6 +24,6 @@ def candidate_table(problems: Problems, numbers: Sequence[int], array: Target) -
     return CandidateTable(*[np.concatenate(parts, axis=-1) for parts in columns])
 
 
-@lru_cache(maxsize=16)  # One may take 30 MB. A scenario with its ranges needs about 10.
+@lru_cache(maxsize=16)  # Each takes megabytes. This is enough for a scenario with its ranges.
 def _known(problems: Problems, array: Target) -> dict[int, CandidateTable]:
     return {}
