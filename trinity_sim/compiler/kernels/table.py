@@ -118,6 +118,12 @@ def _flat(part: Candidates) -> tuple[Count, ...]:
     return (*part.weights, *part.inputs, *part.outputs, *part[_AFTER_TRAFFIC:])
 
 
+def slices_by_problem(problem: Column, numbers: Sequence[int]) -> dict[int, slice]:
+    """Where each problem's candidates lie in a table whose `problem` column rises."""
+    starts, ends = (problem.searchsorted(numbers, side).tolist() for side in ("left", "right"))
+    return dict(zip(numbers, map(slice, starts, ends), strict=True))
+
+
 def counting(counts: Column) -> Column:
     """0 to n - 1 for each count n, end to end."""
     return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

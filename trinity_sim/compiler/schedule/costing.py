@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trinity_sim.compiler.kernels.estimate import Rates, estimate
-from trinity_sim.compiler.kernels.table import Column
+from trinity_sim.compiler.kernels.table import Column, slices_by_problem
 from trinity_sim.compiler.schedule.candidates import candidate_table
 from trinity_sim.compiler.schedule.routes import Problems
 from trinity_sim.hardware import Target
@@ -72,9 +72,8 @@ class CostTables:
             missing.setdefault((type(kernel), kernel.unit, cores), []).append(number)
         for alike in missing.values():
             table = self._estimate(alike)
-            ends = table[0].searchsorted([*alike, len(self._problems)]).tolist()
-            for number, start, end in zip(alike, ends, ends[1:], strict=False):
-                self._costs[number] = table[:, start:end]
+            for number, own in slices_by_problem(table[0], alike).items():
+                self._costs[number] = table[:, own]
             self._fronts = self._fronts.updated(table, len(self._problems))
         if not byte_cycles:
             return self._fronts

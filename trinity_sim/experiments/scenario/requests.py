@@ -141,8 +141,12 @@ class Queue:
                 self.counts[Part.FIRST] += 1
         return request
 
+    def ended(self, part: Part) -> int:
+        """How often that part was done, or its request lost."""
+        return self.counts[part] + self.cancelled + self.dropped
+
     def has_pending(self, part: Part) -> bool:
-        return self.counts[part] + self.cancelled + self.dropped < self.submitted
+        return self.ended(part) < self.submitted
 
     def allowed_cycles(self, part: Part) -> float:
         if part is Part.FIRST and not self.stream.generation:

@@ -101,7 +101,7 @@ def plan(
     goal = Goal("area" if minimize == "area" else "power", demands, caps)
 
     if jobs is None and len(experiments) == 1 and space.size > SMALL_SPACE:
-        jobs = 1  # Its batches are small, and what workers compile is lost to the next trial.
+        jobs = 1  # Its batches are small, and trials here reuse what the estimate has compiled.
     with start_study([*experiments.values()], jobs=jobs) as study:
         counted = with_running_total(study, MOST_TRIALS)  # Only a guess.
         counted.report(Progress("designs", 0, 0, 0))

@@ -161,6 +161,6 @@ def _record(candidate: Candidate, demands: Demands) -> TriedSize:
         tokens_per_s=tightest.tokens_per_s,
         headroom=headroom_of(tightest, demands),
         dram_footprint_bytes=tightest.dram_footprint_bytes,
-        lower_bound=any(outcome.lower_bound for outcome in candidate.outcomes),
+        lower_bound=candidate.lower_bound,
         reason=" ".join(verdict.failures) or None,
     )

@@ -81,7 +81,7 @@ def binding_of(chosen: Tried, goal: Goal, needs: Sequence[Need]) -> tuple[str, s
         if caps.area_mm2 and chosen.area_mm2 > caps.area_mm2:
             return "max_area", f"the area cap of {caps.area_mm2:,.10g} mm2"
         return "max_power", f"the power cap of {caps.power_w:,.10g} W"
-    if any(each.lower_bound for each in outcomes):
+    if chosen.lower_bound:
         return "lower_bound", "a model whose work cannot all be counted"
     if any(each.fits_pool is False and not each.overloaded for each in outcomes):
         return "dram.pool", f"the pool of {format_quantity(outcomes[0].pool_bytes, 'size')}"

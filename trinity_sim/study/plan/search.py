@@ -83,7 +83,7 @@ class Search:
 
     def _is_lower_bound(self) -> bool:
         """Then no chip would pass."""
-        return any(outcome.lower_bound for each in self.tried.values() for outcome in each.outcomes)
+        return any(each.lower_bound for each in self.tried.values())
 
     def expected_saving(self, goal: Goal) -> float:
         """Of the next trial."""

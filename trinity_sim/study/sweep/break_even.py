@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -13,8 +14,7 @@ from trinity_sim.experiments.verdict import holds, time_ratio
 from trinity_sim.hardware import PARAMETERS, Hardware
 from trinity_sim.results.sweep import BreakEven, ChosenDesign
 from trinity_sim.study.runner import Study
-from trinity_sim.study.sweep.candidates import Candidate
-from trinity_sim.study.trials import Trial
+from trinity_sim.study.sweep.candidates import Candidate, run_designs
 from trinity_sim.units import Dimension, format_quantity
 
 _LEAST_SHARE = 0.1  # Of the variance, for an unknown to be worth its runs.
@@ -100,18 +100,17 @@ def break_evens(
         for key in _deciding_keys(verdict, chosen.hardware)
         for values in _ladders(key, chosen.hardware, verdict.met)
     ]
-    indices, options = range(len(study.experiments)), chosen.design.options
     while tried := {search: search.next_value() for search in searches if search.is_open}:
         designs = {}
         for search, value in tried.items():
             try:
-                designs[search] = chosen.hardware.with_settings({search.key: value})
+                hardware = chosen.hardware.with_settings({search.key: value})
+                designs[search] = replace(chosen.design, hardware=hardware)
             except HardwareError:
                 search.record(value, False, None)
-        trials = [Trial(index, each, options) for each in designs.values() for index in indices]
-        found = iter(study.outcomes("break-even", trials))
-        for search in designs:
-            outcomes = [next(found) for _ in indices]
+        found = run_designs(study, "break-even", [*designs.values()])
+        for search, candidate in zip(designs, found, strict=True):
+            outcomes = candidate.outcomes
             met = all(holds(outcome, demands) for outcome in outcomes)
             search.record(tried[search], met, _usage([time_ratio(o, demands) for o in outcomes]))
     return [turn for search in searches for turn in search.found()]

@@ -33,6 +33,10 @@ class Candidate:
         assert self.design.hardware
         return self.design.hardware
 
+    @property
+    def lower_bound(self) -> bool:
+        return any(each.lower_bound for each in self.outcomes)
+
     def could_pass(self, demands: Demands) -> bool:
         return all(could_pass(each, demands) for each in self.outcomes)
 

@@ -18,7 +18,7 @@ def choose(study: Study, candidates: Sequence[Candidate], demands: Demands) -> C
     by_size = sorted(candidates, key=_size)
     hopeful = [each for each in by_size if each.could_pass(demands)]
     hopeful = hopeful or [min(by_size, key=lambda each: _shortfall(each, demands))]
-    if not demands.confidence or any(outcome.lower_bound for outcome in hopeful[0].outcomes):
+    if not demands.confidence or hopeful[0].lower_bound:
         return hopeful[0]
 
     def probability(candidate: Candidate) -> float:

@@ -88,7 +88,7 @@ def chosen_design(models: Sequence[str], chosen: Candidate, demands: Demands) ->
         summed_footprint_bytes=sum(outcome.dram_footprint_bytes or 0 for outcome in outcomes),
         power_w=max(outcome.power_w or 0 for outcome in outcomes),
         overloaded=any(outcome.overloaded for outcome in outcomes),
-        lower_bound=any(outcome.lower_bound for outcome in outcomes),
+        lower_bound=chosen.lower_bound,
         latency_range_s=limiting.latency_range_s,
         tokens_per_s_range=limiting.tokens_per_s_range,
         uncertainty=of_first_token or least_likely.uncertainty,

@@ -70,7 +70,7 @@ def run_alignment(
         watch.enough_count = 0
         board.run(_MOST_EVENTS_STARVED)
     queue = queues[limit.stream]
-    if queue.submitted and not (queue.counts[limit.part] or queue.cancelled or queue.dropped):
+    if queue.submitted and not queue.ended(limit.part):
         queue.note(limit.part, queue.first_submitted_cycle, board.cycle, None)
     devices = bench.hardware.devices
     peak_bytes = sum(plan.resident_bytes for plan in bench.plans) + driver.peak_in_flight_bytes
@@ -208,8 +208,7 @@ class _Watch(Observer):
 
     @property
     def is_measured(self) -> bool:
-        queue = self._queue
-        return queue.counts[self._part] + queue.cancelled + queue.dropped >= self._needed
+        return self._queue.ended(self._part) >= self._needed
 
     def released(self, turn: Turn) -> None:
         self.turns.append(turn)
